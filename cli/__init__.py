@@ -1,0 +1,1 @@
+"""The `copt` command: options, tables and progress. No mathematics."""

@@ -1,0 +1,1 @@
+"""Every compiled loop: arrays in, status out. Importing this package does not import Numba."""

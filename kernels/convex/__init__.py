@@ -1,0 +1,1 @@
+"""The loops of the interior point method for linear and quadratic programs."""

@@ -1,0 +1,1 @@
+"""The model, and the readers that turn files and tables into it."""

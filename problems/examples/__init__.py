@@ -1,0 +1,1 @@
+"""Worked problems, one folder each, that `copt example` writes out."""

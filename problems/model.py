@@ -1,0 +1,69 @@
+"""The one model that every file format and API lowers to."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, overload
+
+import numpy as np
+
+from copt.kernels.csr import Csr
+
+
+class Numbered(Sequence[str]):
+    """The names `x[0]`, `x[1]`, ..., made only when asked for."""
+
+    def __init__(self, stem: str, count: int) -> None:
+        self._stem = stem
+        self._numbers = range(count)
+
+    def __len__(self) -> int:
+        return len(self._numbers)
+
+    @overload
+    def __getitem__(self, index: int) -> str: ...
+    @overload
+    def __getitem__(self, index: slice) -> list[str]: ...
+    def __getitem__(self, index: int | slice) -> str | list[str]:
+        if isinstance(index, slice):
+            return [f"{self._stem}[{number}]" for number in self._numbers[index]]
+        return f"{self._stem}[{self._numbers[index]}]"
+
+
+@dataclass(eq=False, repr=False)
+class Problem:
+    """Minimize or maximize x'Px/2 + q'x + constant, with lower <= Ax <= upper and lb <= x <= ub.
+
+    The objective is in the user's own sense. P holds both triangles, and no entry for a linear objective. Row
+    i of A is the left side minus the right side as typed (the middle of a two-sided constraint), with the
+    constant moved to the limits. Vectors are contiguous float64, and a missing limit is an infinity.
+    """
+
+    P: Csr
+    q: np.ndarray
+    A: Csr
+    lower: np.ndarray
+    upper: np.ndarray
+    lb: np.ndarray
+    ub: np.ndarray
+    variable_names: Sequence[str]
+    constraint_names: Sequence[str]
+    constant: float = 0.0
+    maximize: bool = False
+    start: np.ndarray | None = None  # NaN where the user gave none
+    name: str = ""
+    options: Mapping[str, Any] = field(default_factory=dict)  # the file's `options:`, as keyword arguments
+    messages: list[str] = field(default_factory=list)  # what the reader wants the user to know
+    read_time: float = 0.0
+
+    @property
+    def n(self) -> int:
+        """The number of variables."""
+        return len(self.q)
+
+    @property
+    def m(self) -> int:
+        """The number of constraints."""
+        return len(self.lower)
+
+    def __repr__(self) -> str:
+        return f"<Problem {self.name!r}: {self.n} variables, {self.m} constraints>"

@@ -1,0 +1,1 @@
+"""One driver for each method, the KKT layer, the final check and the results."""
