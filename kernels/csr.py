@@ -1,4 +1,4 @@
-"""The sparse matrix that kernels take. It is a plain tuple, so making one costs no validation and no import."""
+"""The sparse matrix that kernels take: a plain tuple, so making one costs no validation and no import."""
 
 from typing import Any, NamedTuple
 
