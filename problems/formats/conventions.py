@@ -31,6 +31,6 @@ def relaxation_note(names: Sequence[str], integers: np.ndarray) -> str:
 
 def negative_upper_note(names: Sequence[str], columns: np.ndarray) -> str:
     return (
-        f"A negative upper bound comes with no lower bound for {some(names, columns)}. As in HiGHS, the lower "
-        "bound stays 0, which cannot be met; some readers take minus infinity. If that is meant, state it."
+        f"A negative upper bound comes with no lower bound for {some(names, columns)}. As in HiGHS, the "
+        "lower bound stays 0, which cannot be met; some readers take minus infinity. State the one you mean."
     )

@@ -10,6 +10,7 @@ from copt.problems.errors import InputError, suggestion
 from copt.problems.files import FilePath
 
 LONGEST_FIELD = 512  # bytes
+_GOLDEN_RATIO = np.uint64(0x9E3779B97F4A7C15)  # Knuth's multiplicative hash
 _LOW_BYTES = np.array([(1 << 8 * count) - 1 for count in range(9)], "<u8")
 
 
@@ -31,18 +32,19 @@ class Fields:
 
     def __init__(self, text: bytes, path: FilePath, joined: Sequence[tuple[int, int]] = ()) -> None:
         self.path = path
-        self._text = b"\n" + text + b"\n" + bytes(LONGEST_FIELD + 8)
+        self._text = b"\n".join([b"", text, bytes(LONGEST_FIELD + 8)])
         self._bytes = np.frombuffer(self._text, np.uint8)
         self._breaks = np.flatnonzero(self._bytes == ord("\n"))
         visible = self._bytes > ord(" ")
         edges = np.flatnonzero(visible[1:] != visible[:-1])
-        self._starts, self._ends = edges[::2] + 1, edges[1::2] + 1
+        edges += 1
+        self._starts, self._ends = edges[::2], edges[1::2]
         if joined:
             self._join(joined)
         first = np.searchsorted(self._starts, self._breaks)
         lines = Lines(first[:-1], np.diff(first))
         self.lines = lines[(lines.width > 0) & (self._bytes[self._breaks[:-1] + 1] != ord("*"))]
-        if b" $ " in text:
+        if b"$" in text:
             self._cut_remarks()
 
     def _join(self, spans: Sequence[tuple[int, int]]) -> None:
@@ -101,7 +103,7 @@ class Fields:
         letters[letters | 32 == ord("d")] = ord("e")
         letters[letters == ord("_")] = ord("?")  # Python would read 1_0 as 10
         try:
-            values = _map_runs(words, lambda texts: np.fromiter(map(float, texts), float, len(texts)))
+            values = _map_distinct(words, lambda texts: np.fromiter(map(float, texts), float, len(texts)))
         except ValueError:
             values = np.array([_number_or_nan(word) for word in words.tolist()])
         self.refuse(np.isnan(values), fields, not_a_number)
@@ -113,7 +115,7 @@ class Fields:
         def look_up(names: list[bytes]) -> np.ndarray:
             return np.fromiter(map(known.get, names, repeat(-1)), np.int64, len(names))
 
-        found = _map_runs(self.words(fields), look_up)
+        found = _map_distinct(self.words(fields), look_up)
         names = map(bytes.decode, known)
         self.refuse(found < 0, fields, lambda name: f"{name!r} is not {kind}{suggestion(name, names)}")
         return found
@@ -124,7 +126,7 @@ class Fields:
         def look_up(names: list[bytes]) -> np.ndarray:
             return np.array([known.setdefault(name, len(known)) for name in names], np.int64)
 
-        return _map_runs(self.words(fields), look_up)
+        return _map_distinct(self.words(fields), look_up)
 
 
 def not_a_number(word: str) -> str:
@@ -139,9 +141,25 @@ def _number_or_nan(word: bytes) -> float:
         return np.nan
 
 
-def _map_runs(words: np.ndarray, convert: Callable[[list[bytes]], np.ndarray]) -> np.ndarray:
-    """`convert(words)`, computed once for each run of equal words."""
-    chunks = words.view(np.uint64).reshape(len(words), words.itemsize // 8)
-    new = np.ones(len(words), bool)
-    new[1:] = (chunks[1:] != chunks[:-1]).any(axis=1)
-    return convert(words[new].tolist())[np.cumsum(new) - 1]
+def _map_distinct(words: np.ndarray, convert: Callable[[list[bytes]], np.ndarray]) -> np.ndarray:
+    """`convert(words)`, in order, sparing it most of the words that have occurred before.
+
+    Each slot of a hash table keeps the first word that falls in it. Equal words share its result.
+    """
+    chunks = words.view(np.uint64).reshape(len(words), words.itemsize // 8).T
+    own, bits = np.arange(len(words)), len(words).bit_length() + 1
+    hashes = np.zeros(len(words), np.uint64)
+    for chunk in chunks:
+        hashes ^= chunk
+        hashes *= _GOLDEN_RATIO
+    slot = (hashes >> np.uint64(64 - bits)).view(np.int64)
+    table = np.full(1 << bits, len(words), np.int32)
+    np.minimum.at(table, slot, own.astype(np.int32))
+    source = table[slot].astype(np.int64)
+    for chunk in chunks:
+        source = np.where(chunk[source] == chunk, source, own)
+    distinct = np.flatnonzero(source == own)
+    converted = convert(words[distinct].tolist())
+    results = np.empty(len(words), converted.dtype)
+    results[distinct] = converted
+    return results[source]

@@ -337,8 +337,6 @@ class _Reader:
             fields.refuse(mirrored, places, cause)
         whole = found[0] == "QMATRIX" or mirrored.any()
         if whole and 2 * mirrored.sum() != (i != j).sum():
-            self.messages.append(
-                f"{found[0]} is not symmetric; each entry is averaged with its mirror image."
-            )
+            self.messages.append(f"{found[0]} is not symmetric; it is averaged with its transpose.")
         value = np.where(whole | (i == j), value / 2, value)
         return csr.from_triplets(np.append(i, j), np.append(j, i), np.append(value, value), (n, n))
