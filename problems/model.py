@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, overload
 
 import numpy as np
@@ -30,12 +31,28 @@ class Numbered(Sequence[str]):
 
 
 @dataclass(eq=False, repr=False)
+class Nonlinear:
+    """Nonlinear terms v(x), each one operation on two affine functions of x and of earlier terms.
+
+    With w = (x, v) and u = arguments w + offset, term k is operation[k] of u[2k] and u[2k + 1]. Terms are
+    sorted by depth and then by operation, so the like terms of all expressions lie together. Every term is used.
+    """
+
+    operation: np.ndarray  # uint8, the codes of kernels/tape/operations.py
+    arguments: Csr  # 2 terms x (n + terms)
+    offset: np.ndarray
+    outputs: Csr  # (m + 1) x terms: what each constraint, and last the objective, adds to its other parts
+
+
+@dataclass(eq=False, repr=False)
 class Problem:
     """Minimize or maximize x'Px/2 + q'x + constant, with lower <= Ax <= upper and lb <= x <= ub.
 
     The objective is in the user's own sense. P holds both triangles, and no entry for a linear objective. Row
     i of A is the left side minus the right side as typed (the middle of a two-sided constraint), with the
     constant moved to the limits. Vectors are contiguous float64, and a missing limit is an infinity.
+
+    Any other problem has `nonlinear` terms, which add to the objective and to the rows of Ax. Its P is empty.
     """
 
     P: Csr
@@ -54,6 +71,9 @@ class Problem:
     options: Mapping[str, Any] = field(default_factory=dict)  # the file's `options:`, as keyword arguments
     messages: list[str] = field(default_factory=list)  # what the reader wants the user to know
     read_time: float = 0.0
+    nonlinear: Nonlinear | None = None
+    sources: list[Path] = field(default_factory=list)  # the problem file, and then each file that it names
+    option_lines: Mapping[str, int | None] = field(default_factory=dict)  # where the file gives each option
 
     @property
     def n(self) -> int:
