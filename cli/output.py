@@ -64,7 +64,7 @@ def write_json(path: FilePath, record: Any) -> None:
 
 
 def csv_cell(value: Any) -> Any:
-    """Text that a spreadsheet would take for a formula gets an apostrophe. NaN and infinities are left empty."""
+    """Text that a spreadsheet would take for a formula gets an apostrophe. NaN is left empty."""
     if not isinstance(value, str):
         return _plain(value)
     is_formula = value.lstrip().startswith(("=", "+", "-", "@")) and not _NUMBER.fullmatch(value)

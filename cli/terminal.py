@@ -71,7 +71,7 @@ def cell(value: Any) -> str:
 def say_table(
     headers: Sequence[str], rows: Iterable[Sequence[Any]], show_all: bool = False, total: int | None = None
 ) -> None:
-    """Prints a table after an empty line, cut unless `show_all`. If `rows` is a selection, give the `total`."""
+    """Prints a table after an empty line, cut unless `show_all`. For a selection, give the `total`."""
     from tabulate import tabulate
 
     rows = list(rows)

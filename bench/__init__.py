@@ -1,0 +1,1 @@
+"""Benchmarks of copt beside other solvers: `python -m bench --help`."""
