@@ -1,8 +1,7 @@
 """A result, for people."""
 
 import math
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from copt.cli.terminal import TABLE_ROWS, cell, count, say, say_table, say_timings, say_verdict
 
@@ -85,21 +84,14 @@ def _say_point(result: "Result", show_all: bool) -> None:
         say()
         say("Each cost may move within its range, the rest held, and this solution stays optimal:")
         costs = [(p.variable_names[j], p.q[j], *ranges["cost"][p.variable_names[j]]) for j in columns]
-        say_table(["Variable", "Cost", "From", "To"], _open_ended(costs), show_all, p.n)
+        say_table(["Variable", "Cost", "From", "To"], costs, show_all, p.n)
         if rows:
             say()
             say("Each right-hand side may move within its range, the rest held, and its multiplier holds:")
             limits = [
                 (p.constraint_names[i], result.y[i], *ranges["rhs"][p.constraint_names[i]]) for i in rows
             ]
-            say_table(["Constraint", "Multiplier", "From", "To"], _open_ended(limits), show_all, p.m)
-
-
-def _open_ended(rows: Sequence[tuple[Any, ...]]) -> list[tuple[Any, ...]]:
-    return [
-        (*row, -math.inf if low is None else low, math.inf if high is None else high)
-        for *row, low, high in rows
-    ]
+            say_table(["Constraint", "Multiplier", "From", "To"], limits, show_all, p.m)
 
 
 def _say_conflict(result: "Result", show_all: bool) -> None:

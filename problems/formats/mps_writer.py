@@ -53,7 +53,7 @@ def _fit_names(names: Sequence[str]) -> list[str]:
 
 
 def _row_form(lower: float, upper: float) -> tuple[str, float, float]:
-    """A row's type, right-hand side and range. The limit of smaller size is given, so the other loses least."""
+    """A row's type, right-hand side and range. Giving the limit of smaller size rounds the other least."""
     if lower == upper:
         return "E", lower, math.inf
     if abs(lower) < abs(upper):

@@ -1,0 +1,1 @@
+"""A sparse LU with updates, and the pivoting of crossover, the simplex method and ranging."""

@@ -1,0 +1,1 @@
+"""What turns an interior point or a certificate into an answer that people can act on."""
