@@ -35,7 +35,7 @@ class Nonlinear:
     """Nonlinear terms v(x), each one operation on two affine functions of x and of earlier terms.
 
     With w = (x, v) and u = arguments w + offset, term k is operation[k] of u[2k] and u[2k + 1]. Terms are
-    sorted by depth and then by operation, so the like terms of all expressions lie together. Every term is used.
+    sorted by depth and then by operation, so the like terms of all expressions lie together. None is unused.
     """
 
     operation: np.ndarray  # uint8, the codes of kernels/tape/operations.py

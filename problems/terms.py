@@ -1,0 +1,117 @@
+"""From the terms that a reader has recorded to the model: a linear or quadratic program where that is exact."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from copt.kernels import csr
+from copt.kernels.csr import Csr
+from copt.kernels.tape import operations as op
+from copt.problems import triplets
+from copt.problems.errors import InputError
+from copt.problems.model import Nonlinear
+from copt.problems.triplets import Rows, Triplets, add_up, compress, entries_of
+
+_DENSE_SQUARE = "; give each long sum that is squared a variable of its own, tied to it by a constraint"
+
+
+class Terms(NamedTuple):
+    """As `Nonlinear`, but in the order recorded and perhaps unused. A term is deeper than those it uses."""
+
+    operation: np.ndarray
+    depth: np.ndarray
+    arguments: Triplets
+    offset: np.ndarray
+
+
+class Functions(NamedTuple):
+    """The fields of `Problem` that hold the objective and the constraint functions."""
+
+    P: Csr
+    q: np.ndarray
+    constant: float
+    A: Csr
+    nonlinear: Nonlinear | None
+
+
+def assemble(n: int, m: int, rows: Triplets, constant: float, terms: Terms) -> Functions:
+    """The model of m constraints and, in row m, an objective. Column n + k of `rows` stands for term k."""
+    outputs = triplets.NO_ENTRIES
+    if len(terms.operation):
+        is_term = rows.column >= n
+        outputs, rows = rows.select(is_term), rows.select(~is_term)
+        outputs = entries_of(compress(outputs, (m + 1, n + len(terms.operation))))
+        outputs = outputs._replace(column=outputs.column - n)
+    linear = compress(rows, (m + 1, n))
+    end = linear.indptr[m]
+    A = Csr(linear.indptr[:-1], linear.indices[:end], linear.data[:end], n)
+    P, q, nonlinear = csr.empty(n, n), add_up(linear.indices[end:], linear.data[end:], n), None
+    if len(outputs.row):
+        used = _used(n, terms, outputs.column)
+        if outputs.row[0] == m and not used[~is_quadratic(n, terms)].any():
+            P, gradient, shift = expand(n, terms, add_up(outputs.column, outputs.value, len(used)))
+            q, constant = q + gradient, constant + shift
+        else:
+            nonlinear = _ordered(n, m, terms, used, outputs)
+    numbers = [P.data, q, A.data, constant, outputs.value, terms.arguments.value]
+    if not all(np.isfinite(part).all() for part in numbers):
+        raise InputError("a coefficient is infinite, or too large to store; rescale the model")
+    return Functions(P, q, float(constant), A, nonlinear)
+
+
+def is_quadratic(n: int, terms: Terms) -> np.ndarray:
+    """Which terms are products or squares of affine functions of x."""
+    quadratic = terms.operation <= op.SQUARE
+    quadratic[terms.arguments.row[terms.arguments.column >= n] >> 1] = False
+    return quadratic
+
+
+def expand(n: int, terms: Terms, weight: np.ndarray) -> tuple[Csr, np.ndarray, float]:
+    """P, q and r with x'Px/2 + q'x + r = sum of weight[k] (U_k x + a_k)(V_k x + b_k), over quadratic terms."""
+    used = np.flatnonzero(weight)
+    first, second = 2 * used, 2 * used + (terms.operation[used] == op.MULTIPLY)
+    arguments = Rows(terms.arguments, len(terms.offset))
+    U, V = arguments.take(first), arguments.take(second)
+    a, b, weight = terms.offset[first], terms.offset[second], weight[used]
+    U = U._replace(value=U.value * weight[U.row])
+    q = add_up(U.column, U.value * b[U.row], n) + add_up(V.column, V.value * (weight * a)[V.row], n)
+    half = triplets.product(U.transposed(), Rows(V, len(used)), _DENSE_SQUARE)
+    if n * n <= 4 * len(half.row):
+        dense = triplets.to_dense(half, (n, n))
+        P = triplets.from_dense(dense + dense.T)
+    else:
+        half = entries_of(compress(half, (n, n)))  # with two summands an entry, P is symmetric to the bit
+        P = compress(triplets.concatenate([half, half.transposed()]), (n, n))
+    return P, q, float(weight @ (a * b))
+
+
+def _used(n: int, terms: Terms, wanted: np.ndarray) -> np.ndarray:
+    """Which terms the `wanted` ones need."""
+    nested = terms.arguments.column >= n
+    user, part = terms.arguments.row[nested] >> 1, terms.arguments.column[nested] - n
+    used = np.zeros(len(terms.operation), bool)
+    used[wanted] = used[part] = True
+    if not used.all():
+        used[part], used[wanted] = False, True
+        order = np.argsort(-terms.depth[user], kind="stable")
+        for level in np.split(order, np.flatnonzero(np.diff(terms.depth[user[order]])) + 1):
+            used[part[level[used[user[level]]]]] = True
+    return used
+
+
+def _ordered(n: int, m: int, terms: Terms, used: np.ndarray, outputs: Triplets) -> Nonlinear:
+    kept = np.flatnonzero(used)
+    kept = kept[np.argsort(terms.depth[kept] * len(op.NAMES) + terms.operation[kept], kind="stable")]
+    count = len(kept)
+    renumbered = np.arange(n + len(used))
+    renumbered[n + kept] = np.arange(n, n + count)
+    row, column, value = (
+        terms.arguments if used.all() else terms.arguments.select(used[terms.arguments.row >> 1])
+    )
+    row = 2 * (renumbered[n + (row >> 1)] - n) + (row & 1)
+    return Nonlinear(
+        terms.operation[kept].astype(np.uint8),
+        compress(Triplets(row, renumbered[column], value), (2 * count, n + count)),
+        terms.offset.reshape(-1, 2)[kept].ravel(),
+        compress(outputs._replace(column=renumbered[n + outputs.column] - n), (m + 1, count)),
+    )
