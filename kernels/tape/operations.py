@@ -1,5 +1,7 @@
 """The operations of a tape. Each takes two arguments, a and b; those named after a function ignore b."""
 
+import numpy as np
+
 MULTIPLY = 0
 SQUARE = 1
 DIVIDE = 2
@@ -24,7 +26,7 @@ ATANH = 20
 # The rest are linear in pieces.
 ABS = 21
 MAX = 22  # min(a, b) is -max(-a, -b)
-GATE = 23  # a if b is not 0, else 0 even where a is undefined
+GATE = 23  # a if b is 1; and 0 if b is 0, even where a is undefined
 POSITIVE = 24  # 1 if a > 0, else 0
 NONZERO = 25  # 1 if a is not 0, else 0
 FLOOR = 26
@@ -34,3 +36,13 @@ NAMES = (
     *("asin", "acos", "atan", "sinh", "cosh", "tanh", "asinh", "acosh", "atanh", "abs", "max", "if"),
     *("comparison", "comparison", "floor"),
 )
+
+# Which derivatives of each operation can be nonzero, as bits.
+D_A, D_B, D_AA, D_BB, D_AB = 1, 2, 4, 8, 16
+DERIVATIVES = np.full(len(NAMES), D_A | D_AA, np.int64)
+DERIVATIVES[MULTIPLY] = D_A | D_B | D_AB
+DERIVATIVES[DIVIDE] = D_A | D_B | D_BB | D_AB
+DERIVATIVES[[GENERAL_POWER, ATAN2]] = D_A | D_B | D_AA | D_BB | D_AB
+DERIVATIVES[[ABS, GATE]] = D_A
+DERIVATIVES[MAX] = D_A | D_B
+DERIVATIVES[[POSITIVE, NONZERO, FLOOR]] = 0

@@ -1,0 +1,107 @@
+"""The evaluator of a problem whose functions are expressions."""
+
+import numpy as np
+
+from copt.kernels.csr import Csr
+from copt.kernels.tape import evaluate
+from copt.kernels.tape import operations as op
+from copt.problems.model import Problem
+from copt.problems.tape import jacobian_pattern, tape_of
+
+_SHOWN = 6  # variables in an explanation
+_INFIX = {op.MULTIPLY: "*", op.DIVIDE: "/", op.POWER: "^", op.GENERAL_POWER: "^"}
+
+
+class TapeEvaluator:
+    """An `Evaluator` of any problem. It holds work space, so each thread needs its own.
+
+    Kernels can call the functions of kernels/tape/evaluate.py on `tape` themselves.
+    """
+
+    def __init__(self, problem: Problem) -> None:
+        self._problem = problem
+        self.tape = tape = tape_of(problem)
+        self.jacobian_pattern = jacobian_pattern(tape)
+        columns = tape.hessian_column
+        self.hessian_pattern = Csr(tape.hessian_start, columns, np.zeros(len(columns)), problem.n)
+        self._sizes = problem.n, problem.m, len(self.jacobian_pattern.data), len(columns)
+
+    def values(self, x: np.ndarray, c: np.ndarray) -> float:
+        n, m, _, _ = self._sizes
+        _require_sizes((len(x), len(c)) == (n, m))
+        return evaluate.values(self.tape, x, c)
+
+    def derivatives(self, x: np.ndarray, gradient: np.ndarray, jacobian: np.ndarray) -> None:
+        n, _, entries, _ = self._sizes
+        _require_sizes((len(x), len(gradient), len(jacobian)) == (n, n, entries))
+        evaluate.derivatives(self.tape, x, gradient, jacobian)
+
+    def hessian(self, x: np.ndarray, weight: float, y: np.ndarray, hessian: np.ndarray) -> None:
+        n, m, _, entries = self._sizes
+        _require_sizes((len(x), len(y), len(hessian)) == (n, m, entries))
+        evaluate.hessian(self.tape, x, float(weight), y, hessian)
+
+    def explain(self, x: np.ndarray) -> str | None:
+        tape, (n, m, entries, _) = self.tape, self._sizes
+        terms = len(tape.operation)
+        self.derivatives(x, np.empty(n), np.empty(entries))
+        undefined = ~np.isfinite(tape.u), ~np.isfinite(tape.w[n:])
+        steep = np.zeros(len(tape.u), bool), ~np.isfinite(tape.slope.reshape(-1, 2)).all(axis=1)
+        steep[0][
+            np.searchsorted(tape.gradient_start, np.flatnonzero(~np.isfinite(tape.gradient)), "right") - 1
+        ] = True
+        sharp = ~np.isfinite(tape.bend.reshape(-1, 3)).all(axis=1)
+        faults = [(*undefined, "is not a finite number"), (*steep, "has no finite derivative")]
+        for forms, culprits, fault in [*faults, (None, sharp, "has no finite second derivative")]:
+            if forms is None:
+                forms = self._forms_using(culprits)
+            for i in np.flatnonzero(forms[2 * terms :])[:1].tolist():
+                owner = "the objective" if i == m else f"constraint {self._problem.constraint_names[i]}"
+                k = self._culprit(2 * terms + i, forms, culprits)
+                what, involved = (
+                    ("it", [2 * terms + i]) if k is None else (self._spelt(k), [2 * k, 2 * k + 1])
+                )
+                return f"in {owner}, {what} {fault}{self._point(x, involved)}"
+        return None
+
+    def _terms_of(self, form: int) -> list[int]:
+        """The terms on which a form depends at the point, but not through a branch that is not taken."""
+        tape = self.tape
+        terms = tape.form_column[tape.term_start[form] : tape.form_start[form + 1]] - len(tape.row)
+        return [k for k in terms.tolist() if tape.operation[k] != op.GATE or tape.u[2 * k + 1] != 0]
+
+    def _forms_using(self, culprits: np.ndarray) -> np.ndarray:
+        forms = np.zeros(len(self.tape.u), bool)
+        for form in self.tape.nested.tolist() if culprits.any() else []:
+            forms[form] = any(culprits[k] or forms[2 * k] or forms[2 * k + 1] for k in self._terms_of(form))
+        return forms
+
+    def _culprit(self, form: int, forms: np.ndarray, culprits: np.ndarray) -> int | None:
+        """The innermost term at fault under a form."""
+        found = None
+        while suspects := [k for k in self._terms_of(form) if culprits[k] or forms[2 * k : 2 * k + 2].any()]:
+            k = next((k for k in suspects if culprits[k]), suspects[0])
+            found = k if culprits[k] else found
+            if not forms[2 * k : 2 * k + 2].any():
+                break
+            form = 2 * k if forms[2 * k] else 2 * k + 1
+        return found
+
+    def _spelt(self, k: int) -> str:
+        operation, (a, b) = int(self.tape.operation[k]), self.tape.u[2 * k : 2 * k + 2]
+        if operation == op.SQUARE:
+            operation, b = op.POWER, 2
+        if operation in _INFIX:
+            return _INFIX[operation].join(f"({side:g})" if side < 0 else f"{side:g}" for side in (a, b))
+        return f"{op.NAMES[operation]}({a:g}{f', {b:g}' if op.DERIVATIVES[operation] & op.D_B else ''})"
+
+    def _point(self, x: np.ndarray, forms: list[int]) -> str:
+        start, names = self.tape.gradient_start, self._problem.variable_names
+        used = list(dict.fromkeys(self.tape.gradient_column[start[forms[0]] : start[forms[-1] + 1]].tolist()))
+        shown = ", ".join(f"{names[j]} = {x[j]:g}" for j in used[:_SHOWN])
+        return (f" at {shown}" if used else "") + (f" and {len(used) - _SHOWN} more" if used[_SHOWN:] else "")
+
+
+def _require_sizes(fit: bool) -> None:
+    if not fit:
+        raise ValueError("an array does not have the size that the problem gives it")
