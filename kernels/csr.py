@@ -4,8 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-# Unsigned, so that compiled indexing has no test for a negative index.
-Index = np.uint32
+Index = np.int32
 
 
 class Csr(NamedTuple):
@@ -48,5 +47,4 @@ def row_of_entries(matrix: Csr) -> np.ndarray:
 def to_scipy(matrix: Csr) -> Any:
     from scipy.sparse import csr_array
 
-    arrays = matrix.data, matrix.indices.view(np.int32), matrix.indptr.view(np.int32)
-    return csr_array(arrays, shape=(matrix.rows, matrix.columns))
+    return csr_array((matrix.data, matrix.indices, matrix.indptr), shape=(matrix.rows, matrix.columns))

@@ -1,6 +1,7 @@
 """How kernels are compiled and cached.
 
-Every kernel also runs as plain Python under NUMBA_DISABLE_JIT=1.
+Every kernel also runs as plain Python under NUMBA_DISABLE_JIT=1. In a kernel, an index that is computed
+must not be negative: only a literal such as `a[-1]` counts from the end.
 """
 
 import hashlib
@@ -11,6 +12,7 @@ from pathlib import Path
 from typing import Any, Protocol, TypeVar, cast
 
 import numba
+from numba.core import compiler, compiler_machinery, ir, typed_passes, types
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -42,9 +44,44 @@ def _source_stamp(source: Path) -> str:
     return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
 
 
+def _unsigned(index: Any) -> Any:
+    if isinstance(index, types.BaseTuple):
+        return types.Tuple([_unsigned(part) for part in index])
+    return types.uintp if isinstance(index, types.Integer) else index
+
+
+@compiler_machinery.register_pass(mutates_CFG=False, analysis_only=False)
+class _UnsignedIndices(compiler_machinery.FunctionPass):
+    """Types computed array indices as unsigned. The test for a negative one would keep loops scalar."""
+
+    _name = "copt_unsigned_indices"
+
+    def __init__(self) -> None:
+        super().__init__()
+
+    def run_pass(self, state: Any) -> bool:
+        for node, signature in list(state.calltypes.items()):
+            indexes = isinstance(node, ir.SetItem) or (isinstance(node, ir.Expr) and node.op == "getitem")
+            if indexes and isinstance(signature.args[0], types.Array):
+                array, index, *value = signature.args
+                del state.calltypes[node]
+                state.calltypes[node] = signature.replace(args=(array, _unsigned(index), *value))
+        return True
+
+
+class _Pipeline(compiler.CompilerBase):
+    def define_pipelines(self) -> list[Any]:
+        passes = compiler.DefaultPassBuilder.define_nopython_pipeline(self.state)
+        passes.add_pass_after(_UnsignedIndices, typed_passes.NopythonRewrites)
+        passes.finalize()
+        return [passes]
+
+
 def _compiler(**options: Any) -> Decorator:
     def decorate(function: F, /) -> F:
-        compiled = numba.njit(function, error_model="numpy", no_cfunc_wrapper=True, **options)
+        compiled = numba.njit(
+            function, error_model="numpy", no_cfunc_wrapper=True, pipeline_class=_Pipeline, **options
+        )
         if options.get("cache") and not numba.config.DISABLE_JIT:
             compiled._cache._cache_file._source_stamp = _source_stamp(Path(function.__code__.co_filename))
         return cast(F, compiled)

@@ -3,14 +3,12 @@
 import signal
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
 from copt.solvers.compilation import is_compiling, seconds_compiling
-from copt.solvers.result import Iterate, Status
-
-Callback = Callable[[Iterate], bool | None]
+from copt.solvers.result import Callback, Iterate, Status
 
 
 class Monitor:

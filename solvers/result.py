@@ -1,5 +1,6 @@
 """What a solve returns."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal
@@ -10,6 +11,7 @@ from copt.problems.model import Problem
 
 Status = Literal["optimal", "feasible", "infeasible", "unbounded", "limit", "stalled", "interrupted"]
 Iterate = dict[str, Any]  # iteration, objective, primal, dual, mu, step; with a trace also x, y and z
+Callback = Callable[[Iterate], bool | None]  # returns true to stop the run
 
 
 @dataclass(eq=False, repr=False)

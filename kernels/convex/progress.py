@@ -1,0 +1,100 @@
+"""Watches the iterates: keeps the best, and notices convergence, lost accuracy and standstill."""
+
+import numpy as np
+
+from copt.kernels.convex.state import (
+    BEST,
+    CAREFUL,
+    DUAL_NORM,
+    GAP,
+    LATEST,
+    LEAST_ERROR,
+    MADE,
+    MARKS,
+    OBJECTIVE,
+    OBJECTIVE_SIZE,
+    POINT,
+    PRIMAL_NORM,
+    PRIMAL_STEP,
+    PROGRESS_AT,
+    PULL,
+    STEP_LENGTH,
+    SUSPECTED,
+    TIGHTENING,
+    TRACE,
+    X_SIZE,
+    Y_SIZE,
+    State,
+)
+from copt.kernels.jit import inner
+
+RUNNING, CONVERGED, SUSPICIOUS, STALLED = range(4)
+PATIENCE = 30  # iterations without progress before a run has stalled
+BLOW_UP = 1e9  # growth of x or y that suggests that there is no optimum
+
+
+@inner
+def _harmless(record: np.ndarray, tol: float) -> float:
+    """The relative residual that does no harm yet, as the gap is far larger."""
+    return 1e-2 * max(tol, 1e-3 * min(record[GAP] / record[OBJECTIVE_SIZE], 1.0))
+
+
+@inner
+def solve_goals(record: np.ndarray, tol: float) -> tuple[float, float]:
+    """The errors that a Newton step may leave in the dual and in the primal residual."""
+    level = _harmless(record, tol)
+    return max(0.03 * record[DUAL_NORM], level * record[Y_SIZE]), max(
+        0.03 * record[PRIMAL_NORM], level * record[X_SIZE]
+    )
+
+
+@inner
+def _save(state: State, slot: int) -> None:
+    for i in range(state.items.shape[1]):
+        state.saved[slot, 0, i], state.saved[slot, 1, i] = state.items[POINT, i], state.items[PULL, i]
+
+
+@inner
+def assess(state: State, k: int, tol: float) -> int:
+    """Accepts iterate k, unless its numbers have overflowed, and says how the run stands."""
+    scalars, first, now, before = (
+        state.scalars,
+        state.history[0],
+        state.history[k],
+        state.history[max(k - 1, 0)],
+    )
+    if not abs(now[OBJECTIVE]) + now[GAP] < 1e200:
+        return STALLED
+    scalars[MADE] = k + 1
+    primal, dual = now[PRIMAL_NORM] / now[X_SIZE], now[DUAL_NORM] / now[Y_SIZE]
+    gap = now[GAP] / now[OBJECTIVE_SIZE]
+    error = max(primal, dual, gap)
+    if len(state.saved) > TRACE:
+        _save(state, TRACE + k)
+    if error < scalars[LEAST_ERROR]:
+        scalars[LEAST_ERROR] = error
+        _save(state, np.int64(BEST))
+
+    # A step of length a should take the share a off each residual.
+    level = _harmless(now, tol * scalars[TIGHTENING])
+    if primal > level and now[PRIMAL_NORM] > (1 - 0.5 * now[PRIMAL_STEP]) * before[PRIMAL_NORM]:
+        scalars[CAREFUL] = 1
+    if dual > level and now[DUAL_NORM] > (1 - 0.5 * now[STEP_LENGTH]) * before[DUAL_NORM]:
+        scalars[CAREFUL] = 1
+
+    for mark, (size, relative) in enumerate(
+        ((now[PRIMAL_NORM], primal), (now[DUAL_NORM], dual), (now[GAP], gap))
+    ):
+        if k == 0 or (size < 0.8 * scalars[MARKS + mark] and relative > 1e-14):
+            scalars[MARKS + mark], scalars[PROGRESS_AT] = size, k
+    idle = k - scalars[PROGRESS_AT]
+    if idle > (PATIENCE if scalars[TIGHTENING] == 1 else 6):
+        return STALLED
+    if error <= tol:
+        _save(state, np.int64(LATEST))
+        scalars[TIGHTENING] = max(0.1 * scalars[TIGHTENING], 1e-6)
+        return CONVERGED
+    if now[X_SIZE] > BLOW_UP * first[X_SIZE] or now[Y_SIZE] > BLOW_UP * first[Y_SIZE]:
+        scalars[SUSPECTED] += 1
+        return SUSPICIOUS if scalars[SUSPECTED] == 1 else RUNNING
+    return RUNNING

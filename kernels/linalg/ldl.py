@@ -1,0 +1,173 @@
+"""The numeric LDL' factorization without pivoting, and solves with it.
+
+It exists in any order for a quasi-definite matrix. Thin columns are eliminated right-looking, and panels
+left-looking.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from copt.kernels.intrinsics import atomic_load, atomic_store, yield_core
+from copt.kernels.jit import inner, kernel, loop
+from copt.kernels.linalg.panel import (
+    backward_panel,
+    factor_panel,
+    forward_panel,
+    reciprocal_pivot,
+    scatter_outer,
+    subtract_outer,
+)
+from copt.kernels.linalg.schedule import ABANDONED, DISMISSED, ISSUED, Schedule, draw_ticket, plan
+from copt.kernels.linalg.symbolic import Layout, Panels, Thin
+
+
+class Scratch(NamedTuple):
+    """The workspace of one thread."""
+
+    places: np.ndarray
+    numbers: np.ndarray
+
+
+class Factor(NamedTuple):
+    layout: Layout
+    schedule: Schedule
+    values: np.ndarray  # L, as `layout` places it
+    pivots: np.ndarray  # three rows, by column: D, its inverse (zero for a dropped pivot), and the floors
+    permuted: np.ndarray  # the vector being solved for
+    scratch: Scratch
+
+
+@kernel
+def new_scratch(panels: Panels) -> Scratch:
+    widest = tallest = 0
+    for s in range(len(panels.height)):
+        widest, tallest = max(widest, panels.first[s + 1] - panels.first[s]), max(tallest, panels.height[s])
+    return Scratch(np.empty(panels.first[-1] + tallest, np.int32), np.empty((widest + tallest) * widest))
+
+
+@kernel
+def new_factor(layout: Layout) -> Factor:
+    n, panels = len(layout.order), layout.panels
+    values = np.empty(panels.address[-1])
+    return Factor(layout, plan(panels), values, np.zeros((3, n)), np.empty(n), new_scratch(panels))
+
+
+@inner
+def _eliminate_thin(thin: Thin, values: np.ndarray, pivots: np.ndarray) -> None:
+    start, targets = thin.start, thin.targets
+    d, inverse, floor = pivots[0], pivots[1], pivots[2]
+    columns = len(start) - 1
+    entries = values[columns:]
+    t = 0
+    for j in range(columns):
+        d[j] = values[j]
+        scale = inverse[j] = reciprocal_pivot(values[j], floor[j])
+        first = start[j]
+        for a in range(first, start[j + 1]):
+            entry = entries[a]
+            entries[a] = entry * scale
+            for b in range(first, a + 1):
+                values[targets[t]] -= entry * entries[b]
+                t += 1
+
+
+@inner
+def _work_on_panels(
+    panels: Panels, schedule: Schedule, values: np.ndarray, pivots: np.ndarray, scratch: Scratch
+) -> None:
+    """Does tasks until no ticket is left."""
+    first, start, height, rows, address, _, diagonal, update_start, updates = panels
+    d, inverse, floor = pivots[0], pivots[1], pivots[2]
+    place_of_row, places = scratch.places, scratch.places[len(d) :]
+    while True:
+        ticket = draw_ticket(schedule.control)
+        if ticket < 0:
+            return
+        task, issued = ticket % len(schedule.begin), atomic_load(schedule.control, ISSUED)
+        for s in range(schedule.begin[task], schedule.end[task]):
+            panel, ld = values[address[s] :], start[s + 1] - start[s]
+            for i in range(height[s]):
+                place_of_row[rows[start[s] + i]] = i
+            for u in range(update_start[s], update_start[s + 1]):
+                source, skip, n = updates[u, 0], updates[u, 1], updates[u, 2]
+                while atomic_load(schedule.done, source) != issued:
+                    yield_core()
+                if atomic_load(schedule.control, ABANDONED):
+                    break
+                a, lda = values[address[source] + skip :], start[source + 1] - start[source]
+                own_rows, m = rows[start[source] + skip :], height[source] - skip
+                own_d, top = d[first[source] : first[source + 1]], place_of_row[own_rows[0]]
+                if place_of_row[own_rows[m - 1]] - top == m - 1:
+                    subtract_outer(panel[top + top * ld :], ld, a, lda, m, n, own_d, scratch.numbers)
+                else:
+                    for i in range(m):
+                        places[i] = place_of_row[own_rows[i]]
+                    scatter_outer(panel, ld, a, lda, places[:m], n, own_d, scratch.numbers)
+            j, end = first[s], first[s + 1]
+            factor_panel(panel, ld, height[s], diagonal[s], d[j:end], inverse[j:], floor[j:], scratch.numbers)
+            atomic_store(schedule.done, s, issued)
+
+
+@loop
+def factorize(factor: Factor, entries: np.ndarray, diagonal: np.ndarray, floor: np.ndarray) -> None:
+    """Factors the matrix with these `entries` in its lower triangle, plus `diagonal`.
+
+    The pivot of node i is dropped (as if infinite) unless it has the sign of floor[i] and is as large; a
+    floor of zero accepts either sign. Threads that are in `assist` share the work.
+    """
+    layout, schedule, values = factor.layout, factor.schedule, factor.values
+    for p in range(len(values)):
+        values[p] = 0.0
+    for p in range(len(entries)):
+        values[layout.entry_address[p]] = entries[p]
+    for k in range(len(diagonal)):
+        values[layout.pivot_address[k]] += diagonal[layout.order[k]]
+        factor.pivots[2, k] = floor[layout.order[k]]
+    _eliminate_thin(layout.thin, values, factor.pivots)
+    issued = schedule.control[ISSUED] + len(schedule.begin)
+    atomic_store(schedule.control, ISSUED, issued)
+    _work_on_panels(layout.panels, schedule, values, factor.pivots, factor.scratch)
+    for task in range(len(schedule.end)):
+        while atomic_load(schedule.done, schedule.end[task] - 1) != issued:
+            yield_core()
+
+
+@loop
+def assist(factor: Factor, scratch: Scratch) -> None:
+    """Helps with every factorization of `factor` on another thread, until dismissed."""
+    while not atomic_load(factor.schedule.control, DISMISSED):
+        _work_on_panels(factor.layout.panels, factor.schedule, factor.values, factor.pivots, scratch)
+        yield_core()
+
+
+@loop
+def solve(factor: Factor, rhs: np.ndarray, solution: np.ndarray) -> None:
+    """Solves L D L' solution = rhs. The two may be the same array."""
+    order, thin, x, values = factor.layout.order, factor.layout.thin, factor.permuted, factor.values
+    first, start, height, rows, address, _, diagonal, _, _ = factor.layout.panels
+    entries, row, column, inverse = values[first[0] :], thin.row, thin.column, factor.pivots[1]
+    for k in range(len(x)):
+        x[k] = rhs[order[k]]
+    for e in range(len(row)):
+        x[row[e]] -= entries[e] * x[column[e]]
+    for s in range(len(height)):
+        v, own_rows = factor.scratch.numbers[: height[s]], rows[start[s] :]
+        for i in range(len(v)):
+            v[i] = x[own_rows[i]]
+        forward_panel(values[address[s] :], start[s + 1] - start[s], first[s + 1] - first[s], diagonal[s], v)
+        for i in range(len(v)):
+            x[own_rows[i]] = v[i]
+    for k in range(len(x)):
+        x[k] *= inverse[k]
+    for s in range(len(height) - 1, -1, -1):
+        v, own_rows, width = factor.scratch.numbers[: height[s]], rows[start[s] :], first[s + 1] - first[s]
+        for i in range(len(v)):
+            v[i] = x[own_rows[i]]
+        backward_panel(values[address[s] :], start[s + 1] - start[s], width, diagonal[s], v)
+        for i in range(width):
+            x[first[s] + i] = v[i]
+    for e in range(len(row) - 1, -1, -1):
+        x[column[e]] -= entries[e] * x[row[e]]
+    for k in range(len(x)):
+        solution[order[k]] = x[k]

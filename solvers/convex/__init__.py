@@ -1,0 +1,1 @@
+"""The interior point method for linear and convex quadratic programs."""
