@@ -71,6 +71,6 @@ def warmup() -> None:
     root = random.normal(size=(300, 300))
     solve_qp(root @ root.T, root[0], lb=-1, ub=1)  # large enough for a team of threads
     chain = np.eye(29, 30) + 2 * np.eye(29, 30, 1) + np.eye(29, 30, 2)
-    solve_qp(None, np.ones(30), chain, lower=1, lb=0)
+    solve_qp(None, np.ones(30), chain, lower=1, lb=0, ranges=True)
     solve_qp(None, np.ones(30), chain, lower=5, lb=0, ub=1)  # infeasible
     solve_qp(None, -np.ones(30), chain, lower=1, lb=0)  # unbounded

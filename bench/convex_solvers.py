@@ -34,24 +34,24 @@ def load_kernels() -> None:
     warmup()
 
 
-def _answer(result: Any) -> Answer:
+def _afresh(solve: Callable[[], Any]) -> Answer:
+    """Solves without the analysis that copt keeps from the run before."""
+    from copt.solvers.kkt import forget_analyses
+
+    forget_analyses()
+    result = solve()
     notes = {"iterations": result.iterations, "timings": result.timings}
     return Answer(result.status, result.x, notes | {"polished": result.details.get("polished")})
 
 
 def run_copt(instance: Instance, **options: Any) -> Run:
-    return lambda: _answer(copt.solve(instance.problem, **options))
+    return partial(_afresh, partial(copt.solve, instance.problem, **options))
 
 
 def run_copt_dense(instance: Instance, **options: Any) -> Run:
     p = instance.problem
     arrays = to_scipy(p.P).toarray(), p.q, to_scipy(p.A).toarray(), p.lower, p.upper, p.lb, p.ub
-
-    def run() -> Answer:
-        result = copt.solve_qp(*arrays, **options)
-        return Answer(result.status, result.x)
-
-    return run
+    return partial(_afresh, partial(copt.solve_qp, *arrays, **options))
 
 
 def run_highs(instance: Instance, **options: Any) -> Run:

@@ -5,7 +5,7 @@ import click
 from copt.cli import output, terminal
 from copt.cli.problem_input import describe, problem_arguments, read_problem
 from copt.problems.errors import InputError
-from copt.problems.files import format_suffix
+from copt.problems.files import atomic_write, format_suffix
 
 
 @click.command()
@@ -36,9 +36,17 @@ def convert(
         raise InputError("the name of the output must end in .mps, .qps or .nl", path)
     problem = read_problem(file, values, relax)
     output.check_output(path, problem.sources)
-    from copt.problems.formats.mps_writer import write_mps
+    if format_suffix(path) == ".nl":
+        from copt.problems.formats.nl_writer import write_nl
 
-    messages = write_mps(problem, path)
+        terminal.announce_compiling()
+        with atomic_write(path) as stream:
+            write_nl(problem, stream)
+        messages = []
+    else:
+        from copt.problems.formats.mps_writer import write_mps
+
+        messages = write_mps(problem, path)
     for message in messages:
         terminal.note(message)
     if as_json:

@@ -37,10 +37,14 @@ def say_result(result: "Result", show_all: bool) -> None:
 
     if result.status == "infeasible" and "conflict" in result.details:
         _say_conflict(result, show_all)
+        if result.scope == "local":
+            _say_point(result, show_all)
     elif result.status == "unbounded" and "ray" in result.details:
         say()
         say("The objective improves without limit as these variables move together:")
         say_table(["Variable", "Direction"], result.details["ray"].items(), show_all)
+    elif result.status == "unbounded" and "runaway" in result.details:
+        say_table(["Variable that runs away"], ([name] for name in result.details["runaway"]), show_all)
     else:
         _say_point(result, show_all)
     say()
@@ -107,11 +111,11 @@ def _say_conflict(result: "Result", show_all: bool) -> None:
     irreducible = (
         ", though without any one of them the others can" if details.get("conflict_irreducible") else ""
     )
-    say(f"These cannot all hold{irreducible}:")
+    say(f"These cannot all hold{' near this point' if result.scope == 'local' else ''}{irreducible}:")
     say_table(["Name", "Kind", "Lower", "Upper"], members, show_all)
     if repair := details.get("repair"):
         say()
-        say("The smallest change of limits, in total, that makes the whole problem feasible:")
+        say("The smallest total change to the constraints that makes the whole problem feasible:")
         keys = "name", "kind", "limit", "from", "to"
         say_table(
             [key.capitalize() for key in keys], ([change[key] for key in keys] for change in repair), show_all

@@ -29,6 +29,9 @@ _ITERATE_COLUMNS = {
 @limit_options
 @click.option("--polish/--no-polish", default=None, help="Make the answer exact.  [default: polish]")
 @click.option("--ranges", flag_value=True, default=None, help="Give an LP's ranges of limits and costs.")
+@click.option("--start", metavar="FILE", help="Start from the point of a saved result.")
+@click.option("--multistart", type=int, metavar="N", help="Try N starting points, and keep the best.")
+@click.option("--seed", type=int, metavar="N", help="Seed of the random starting points.  [default: 0]")
 @click.option("--trace/--no-trace", default=None, help="Keep each iterate's point.  [default: if small]")
 @click.option("-o", "--output", "path", metavar="FILE", help="Save the result as .json or .csv.")
 @terminal.json_option

@@ -8,7 +8,7 @@ from typing import Any
 
 from copt.problems.errors import InputError, suggestion
 
-METHODS = ("auto", "interior-point")
+METHODS = ("auto", "interior-point", "barrier", "augmented-lagrangian", "penalty", "exact-penalty", "newton")
 
 
 @dataclass(frozen=True)
@@ -19,7 +19,11 @@ class Options:
     time_limit: float | None = None  # seconds, not counting compilation
     threads: int | None = None  # None: every core
     polish: bool = True
+    ranges: bool = False  # of a linear program's right-hand sides and costs
     trace: bool | None = None  # keep each iterate's point and multipliers; None: for small problems
+    start: Any = None  # the path of a result file, a result, a mapping of names or an array
+    multistart: int | None = None  # how many starting points to try
+    seed: int = 0
 
     def __post_init__(self) -> None:
         if self.method not in METHODS:
@@ -31,8 +35,16 @@ class Options:
             require_number("max_iter", self.max_iter, at_least=0, whole=True)
         if self.threads is not None:
             require_number("threads", self.threads, at_least=1, whole=True)
-        if self.polish not in (True, False) or self.trace not in (True, False, None):
-            raise InputError("polish and trace must be true or false")
+        if self.multistart is not None:
+            require_number("multistart", self.multistart, at_least=1, whole=True)
+        if self.seed or type(self.seed) is not int:
+            require_number("seed", self.seed, at_least=0, whole=True)
+        if (
+            self.polish not in (True, False)
+            or self.ranges not in (True, False)
+            or self.trace not in (True, False, None)
+        ):
+            raise InputError("polish, ranges and trace must be true or false")
 
 
 NAMES = tuple(option.name for option in fields(Options))

@@ -63,3 +63,14 @@ class Result:
     def slack(self) -> np.ndarray:
         """Each constraint's distance from its nearer limit: negative where it is violated."""
         return np.minimum(self.activity - self.problem.lower, self.problem.upper - self.activity)
+
+    @cached_property
+    def binds(self) -> np.ndarray:
+        """Whether each constraint is at a limit: all but exactly, or nearly and with a price above its slack."""
+        size = 1 + abs(self.activity)
+        return abs(self.slack) <= np.maximum(1e-9 * size, np.minimum(abs(self.y), 1e-4 * size))
+
+    @cached_property
+    def binding(self) -> list[str]:
+        """The names of the constraints that bind."""
+        return [self.problem.constraint_names[i] for i in np.flatnonzero(self.binds).tolist()]

@@ -1,10 +1,11 @@
 """From a problem to a result: choose the method, run it, and let the judge set the status."""
 
+from contextlib import suppress
+
 import numpy as np
 
-from copt.problems.errors import InputError
 from copt.problems.model import Problem
-from copt.solvers import judge
+from copt.solvers.answers.finish import finish
 from copt.solvers.convex.interior_point import NotConvex
 from copt.solvers.convex.method import as_minimization, solve_convex
 from copt.solvers.monitor import Monitor
@@ -15,19 +16,29 @@ TRACED_SIZE = 12  # iterates hold their points by default up to this many variab
 
 
 def solve(problem: Problem, options: Options, callback: Callback | None = None) -> Result:
-    source = problem.sources[0] if problem.sources else None
-    if problem.nonlinear is not None:
-        raise InputError("only linear and convex quadratic programs can be solved", source)
     monitor = Monitor(options.time_limit, callback)
-    program, sense = as_minimization(problem), -1.0 if problem.maximize else 1.0
     trace = problem.n + problem.m <= TRACED_SIZE if options.trace is None else options.trace
     with monitor.catching_interrupts():
-        try:
-            proposal = solve_convex(program, options, monitor, sense, trace)
-        except NotConvex:
-            shape = "concave" if problem.maximize else "convex"
-            raise InputError(f"the quadratic objective is not {shape}", source) from None
-    status, point = judge.verdict(program, proposal, options.tol), proposal.point
+        if problem.nonlinear is None and options.method in ("auto", "interior-point"):
+            with suppress(NotConvex):
+                return _solve_convex(problem, options, monitor, trace)
+        from copt.solvers.nonlinear.solve import solve_nonlinear
+
+        result = solve_nonlinear(problem, options, monitor, trace)
+    if options.ranges:
+        result.messages.append(
+            "There are no ranges: they need a linear program and the interior point method."
+        )
+    return result
+
+
+def _solve_convex(problem: Problem, options: Options, monitor: Monitor, trace: bool) -> Result:
+    program, sense = as_minimization(problem), -1.0 if problem.maximize else 1.0
+    proposal = solve_convex(program, options, monitor, sense, trace)
+    status, details = finish(problem, program, proposal, options, monitor)
+    if options.start is not None or options.multistart:
+        proposal.messages.append("The problem is convex, so the method chose its own starting point.")
+    point = proposal.point
     objective = {"infeasible": np.nan, "unbounded": -np.inf}.get(status, point.objective)
     return Result(
         problem,
@@ -43,4 +54,5 @@ def solve(problem: Problem, options: Options, callback: Callback | None = None) 
         iterates=monitor.iterates,
         timings=monitor.timings(problem.read_time),
         messages=[*problem.messages, *proposal.messages],
+        details=details,
     )

@@ -1,6 +1,6 @@
 """The LU factors of a basis: solves, and the update of Forrest and Tomlin.
 
-Pivots are numbered in the order of elimination, and such a number is a slot. An update retires the slot of the
+A slot is the number of a pivot, in the order of elimination. An update retires the slot of the
 leaving column and opens a new one at the end, so R L^-1 B = U stays upper triangular. A retired slot has an
 inverse pivot of 0, which cancels whatever lands in it, so no entry is ever deleted.
 """

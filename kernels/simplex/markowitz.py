@@ -158,7 +158,7 @@ def load(columns: Csr, f: Factor, a: Active) -> None:
 
 @inner
 def _choose_pivot(a: Active, slot_of_row: np.ndarray, smallest: float) -> tuple[int, int]:
-    """The row and column of the next pivot, or -1. Drops the columns met that have nothing above `smallest`."""
+    """The row and column of the next pivot, or -1. Drops any column met with nothing above `smallest`."""
     lines, m = a.lines, len(slot_of_row)
     heads = len(lines) - 2 * (m + 1)
     N, row, column, least, searched = heads - m, -1, -1, np.inf, 0

@@ -1,8 +1,8 @@
 """The pushes of crossover (Megiddo, 1991; Bixby and Saltzman, 1994), and the primal and dual simplex methods.
 
 Each runs until it is DONE, the factors are STALE, or the work reaches `pause`, and can then be called again.
-A value that strays within its tolerance is put back when it pivots. That perturbs the problem slightly, so the
-caller computes values and prices afresh between these phases.
+A value that strays within its tolerance is put back when it pivots. That perturbs the problem slightly, so
+the caller computes values and prices afresh between these phases.
 """
 
 import numpy as np
@@ -22,6 +22,7 @@ from copt.kernels.simplex.tableau import (
     find_row,
     find_spike,
     freedom_at,
+    is_attractive,
     move,
     primal_ratio_test,
 )
@@ -118,7 +119,7 @@ def _place_of(line: Line, j: int) -> int:
 
 @loop
 def dual_simplex(t: Tableau, f: Factor, weight: np.ndarray, pivots: np.ndarray, pause: int) -> int:
-    """Brings the basic variables within their bounds. A reduced cost of the wrong sign is taken for zero."""
+    """Brings the basic variables within their bounds. No reduced cost may have the wrong sign."""
     (v, tolerance), d = t.primal, t.dual.value
     while f.counts[WORK] < pause:
         leaving, best, slots = -1, 0.0, len(f.slot_of_row) + f.counts[lu.UPDATES]
@@ -160,8 +161,7 @@ def primal_simplex(t: Tableau, f: Factor, weight: np.ndarray, pivots: np.ndarray
     while f.counts[WORK] < pause:
         entering, best = -1, 0.0
         for j in range(len(d)):
-            wrong = (t.freedom[j] & (RISE if d[j] < 0 else FALL) != 0) & (abs(d[j]) > tolerance[j])
-            if wrong and d[j] * d[j] > best * weight[j]:
+            if is_attractive(t.freedom[j], d[j], tolerance[j]) and d[j] * d[j] > best * weight[j]:
                 entering, best = j, d[j] * d[j] / weight[j]
         f.counts[WORK] += len(d)
         if entering < 0:
@@ -169,9 +169,9 @@ def primal_simplex(t: Tableau, f: Factor, weight: np.ndarray, pivots: np.ndarray
         column = find_column(t, f, entering)
         target = t.upper[entering] if d[entering] < 0 else t.lower[entering]
         place = _move_to(t, entering, column, target, np.float64(_SIMPLEX_PIVOT))
-        pivots[0] += 1
         if place == -2:
             return NO_PIVOT
+        pivots[0] += 1
         if place == -1:
             continue
         leaving = np.int64(column.variable[place])

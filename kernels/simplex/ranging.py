@@ -21,8 +21,8 @@ def find_reach(
     varies: np.ndarray,
     pause: int,
 ) -> int:
-    """For the k-th variable of `queue`, how far down (reach[k, 0]) and up (reach[k, 1]) can go its cost, if it
-    is basic, or else its value.
+    """How far down (reach[k, 0]) and up (reach[k, 1]) the cost of basic variable queue[k] can go, or the
+    value of a nonbasic one.
 
     A basic variable on a bound may take a reduced cost. Where there is room for that, the multipliers are not
     unique, and `varies` marks those that would move.

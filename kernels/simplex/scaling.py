@@ -29,7 +29,7 @@ def _balance(lines: Csr, across: np.ndarray, scale: np.ndarray, geometric: bool)
 
 @loop
 def scale_matrix(A: Csr, rows: Csr, columns: Csr, unit: np.ndarray) -> None:
-    """Fills W, W' and the unit of each of the n + m variables. Units are powers of 2, so nothing is rounded."""
+    """Fills W, W' and the unit of each of the n + m variables. Units are powers of 2, which round nothing."""
     m, n = len(A.indptr) - 1, A.columns
     rows.indptr[0] = 0
     for i in range(m):
@@ -40,9 +40,9 @@ def scale_matrix(A: Csr, rows: Csr, columns: Csr, unit: np.ndarray) -> None:
     transpose(rows, m, columns)
     for j in range(n):
         unit[j] = 1.0
-    for sweep in range(3):
-        _balance(rows, unit[:n], unit[n:], sweep < 2)
-        _balance(columns, unit[n:], unit[:n], sweep < 2)
+    for sweep in range(2):
+        _balance(rows, unit[:n], unit[n:], sweep == 0)
+        _balance(columns, unit[n:], unit[:n], sweep == 0)
     for i in range(m):
         for e in range(rows.indptr[i], rows.indptr[i + 1] - 1):
             rows.data[e] *= unit[n + i] * unit[rows.indices[e]]

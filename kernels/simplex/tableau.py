@@ -17,6 +17,7 @@ from copt.kernels.simplex.factor import NEGLIGIBLE, WORK, Factor
 RISE, FALL = 1, 2
 _MAGNIFY = 2.0**20  # keeps a small residual from being dropped as negligible
 _PLACEHOLDER = 1e-300  # a sum that has cancelled, but is already listed
+_NOISE = 1e-3  # of a tolerance
 
 
 class Line(NamedTuple):
@@ -185,3 +186,47 @@ def exchange(t: Tableau, f: Factor, entering: int, leaving: int, pivot: float) -
     t.freedom[entering], t.dual.value[entering] = 0, 0.0
     t.freedom[leaving] = freedom_at(t.primal.value[leaving], t.lower[leaving], t.upper[leaving])
     return lu.update(f, entering, leaving, pivot)
+
+
+@loop
+def make_complementary(t: Tableau, inside: np.ndarray) -> None:
+    """Of each distance from a bound and its multiplier, sets the smaller to zero. Marks what stays `inside`."""
+    v, d = t.primal.value, t.dual.value
+    for j in range(len(v)):
+        at_lower, at_upper = v[j] - t.lower[j] <= max(d[j], 0.0), t.upper[j] - v[j] <= max(-d[j], 0.0)
+        inside[j] = not (at_lower or at_upper)
+        if not inside[j]:
+            v[j] = t.lower[j] if at_lower and (d[j] >= 0 or not at_upper) else t.upper[j]
+        if v[j] != (t.lower[j] if d[j] > 0 else t.upper[j]):
+            d[j] = 0.0
+
+
+@inner
+def is_attractive(freedom: int, reduced_cost: float, tolerance: float) -> bool:
+    """Whether moving this variable would lower the objective."""
+    return (freedom & (RISE if reduced_cost < 0 else FALL) != 0) & (abs(reduced_cost) > tolerance)
+
+
+@loop
+def count_faults(t: Tableau) -> tuple[int, int]:
+    """How many values are out of bounds or not finite, and how many reduced costs have the wrong sign."""
+    (v, primal_tolerance), (d, dual_tolerance), primal, dual = t.primal, t.dual, 0, 0
+    for j in range(len(v)):
+        primal += not max(t.lower[j] - v[j], v[j] - t.upper[j]) <= primal_tolerance[j]
+        dual += is_attractive(t.freedom[j], d[j], dual_tolerance[j])
+    return primal, dual
+
+
+@loop
+def remove_noise(t: Tableau) -> None:
+    """Puts on its bound what is beyond it or all but on it, and likewise each reduced cost at zero."""
+    (v, primal_tolerance), (d, dual_tolerance) = t.primal, t.dual
+    for j in range(len(v)):
+        if v[j] - t.lower[j] <= _NOISE * primal_tolerance[j]:
+            v[j] = t.lower[j]
+        elif t.upper[j] - v[j] <= _NOISE * primal_tolerance[j]:
+            v[j] = t.upper[j]
+        elif abs(v[j]) <= NEGLIGIBLE:
+            v[j] = 0.0
+        if abs(d[j]) <= _NOISE * dual_tolerance[j] or is_attractive(t.freedom[j], d[j], 0.0):
+            d[j] = 0.0

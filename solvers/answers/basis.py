@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from copt.kernels.convex.program import Program
 from copt.kernels.csr import Csr, Index
 from copt.kernels.simplex import markowitz, pivoting, tableau
 from copt.kernels.simplex.factor import WORK, Factor, Vector
 from copt.kernels.simplex.scaling import scale_matrix
 from copt.kernels.simplex.tableau import Line, Side, Tableau
-from copt.problems.model import Problem
 from copt.solvers.monitor import Monitor
 
 _SLICE = 30_000_000  # the work between looks at the clock: some hundredths of a second
@@ -27,7 +27,7 @@ def _lists(lines: int, entries: int, columns: int) -> Csr:
     return Csr(np.zeros(lines + 1, Index), np.empty(entries, Index), np.empty(entries), columns)
 
 
-def _typical(values: np.ndarray) -> float:
+def typical_size(values: np.ndarray) -> float:
     """A power of 2 near the geometric mean of the sizes that are not negligible."""
     sizes = np.abs(values)
     sizes = sizes[sizes > 1e-7 * sizes.max(initial=0)]
@@ -35,37 +35,36 @@ def _typical(values: np.ndarray) -> float:
 
 
 class Basis:
-    """Minimizes cost'x over the constraints of `problem`, from a point with values (x, Ax) and prices (z, y).
+    """Starts from a point of a linear program: `values` are (x, Ax), and `prices` are (z, y).
 
     Inside, variable j is in units of `unit[j]`, and its price in units of `price_unit[j]`. They bring the
-    entries of the matrix, and typical values and costs, near 1.
+    entries of the matrix, and typical values and costs, near 1. `effort` is in the work units of the kernels.
     """
 
     def __init__(
         self,
-        problem: Problem,
-        cost: np.ndarray,
+        program: Program,
         values: np.ndarray,
         prices: np.ndarray,
         tolerance: float,
         effort: float,
         monitor: Monitor,
     ) -> None:
-        self.n, self.m, self.effort, self.monitor = problem.n, problem.m, effort, monitor
-        n, m, N = self.n, self.m, self.n + self.m
-        entries = len(problem.A.data) + m
+        self.n, self.m, self.effort, self.monitor = len(program.q), len(program.lower), effort, monitor
+        m, N = self.m, self.n + self.m
+        entries = len(program.A.data) + m
         rows, columns, unit = _lists(m, entries, N), _lists(N, entries, m), np.empty(N)
-        scale_matrix(problem.A, rows, columns, unit)
-        self.cost = np.concatenate([cost, np.zeros(m)])
-        self.price_unit = _typical(self.cost * unit) / unit
-        self.unit = unit * max(_typical(values / unit), 2.0**-20)
+        scale_matrix(program.A, rows, columns, unit)
+        self.cost = np.concatenate([program.q, np.zeros(m)])
+        self.price_unit = typical_size(self.cost * unit) / unit
+        self.unit = unit * max(typical_size(values / unit), 2.0**-20)
         self.cost /= self.price_unit
         v = values / self.unit
         self.tableau = Tableau(
             columns,
             rows,
-            np.concatenate([problem.lb, problem.lower]) / self.unit,
-            np.concatenate([problem.ub, problem.upper]) / self.unit,
+            np.concatenate([program.lb, program.lower]) / self.unit,
+            np.concatenate([program.ub, program.upper]) / self.unit,
             Side(v, _allowance(tolerance / self.unit, v)),
             Side(prices / self.price_unit, _allowance(tolerance / self.price_unit, self.cost)),
             np.zeros(N, np.uint8),
@@ -106,10 +105,10 @@ class Basis:
             raise GaveUp("it reached its bound on effort")
         if self.monitor.stop_reason():
             raise GaveUp("the run was stopped")
-        return work + _SLICE
+        return int(min(work + _SLICE, self.effort + 1))
 
     def choose(self, candidates: np.ndarray, smallest: float = _SINGULAR) -> None:
-        """Factors a basis of as many `candidates` as have pivots of size `smallest`, filled up with slacks."""
+        """Factors a basis of as many `candidates` as have pivots of size `smallest`, and of slacks."""
         while True:
             np.subtract(candidates, 1, out=self.factor.slot, dtype=Index)
             markowitz.load(self.tableau.columns, self.factor, self._active)

@@ -9,13 +9,16 @@ from copt.kernels.csr import to_scipy
 from copt.kernels.simplex import pivoting
 from copt.kernels.simplex.factor import UPDATES
 from copt.solvers.answers.basis import Basis, GaveUp
+from copt.solvers.convex.method import as_minimization
 from copt.solvers.monitor import Monitor
 
 
 def basis_of(A, seed=0, effort=1e9):
     random = np.random.default_rng(seed)
     (m, n), problem = A.shape, around_an_optimum(sparse.csr_array((A.shape[1],) * 2), A, random).problem
-    return Basis(problem, problem.q, random.normal(size=n + m), np.zeros(n + m), 1e-9, effort, Monitor())
+    return Basis(
+        as_minimization(problem), random.normal(size=n + m), np.zeros(n + m), 1e-9, effort, Monitor()
+    )
 
 
 def assert_solves_match_numpy(basis):
