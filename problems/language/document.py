@@ -16,6 +16,7 @@ QUOTES = (
     "put an expression in quotes if it starts with [ or a sign and a space, holds ': ', "
     "or has commas or brackets inside {} or []"
 )
+_TOO_DEEP = f"lists and mappings are nested more than {MAX_DEPTH} deep"
 _LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 _TAGS = {None, "!", *(f"tag:yaml.org,2002:{name}" for name in ("str", "int", "float", "seq", "map"))}
 _NOTHING = {"", "~", "null", "Null", "NULL"}
@@ -70,6 +71,8 @@ def number_in(value: Any) -> float | None:
     """The number that `value` is or spells, or None."""
     if not isinstance(value, str):
         return float(value) if isinstance(value, Real) else None
+    if value.lower() in ("nan", ".nan"):
+        return float("nan")
     if "," in value or " " in value:  # 1,500 could be either of two numbers
         return None
     return parse_number(value.lower().replace(".inf", "inf"))
@@ -113,6 +116,8 @@ def _explained(error: yaml.MarkedYAMLError, text: str) -> InputError:
         mark = error.context_mark  # where the bracket or the quote was opened
     lines = text.rstrip("\n").split("\n")
     line = min(mark.line if mark else 0, len(lines) - 1)
+    if "nesting depth" in (error.problem or ""):
+        return InputError(_TOO_DEEP, line=line + 1)
     if re.match(r" *\t", lines[line]):
         advice = "indent with spaces, not tabs"
     elif "simple key" in context:
@@ -148,7 +153,7 @@ class _Composer:
         if event.tag not in _TAGS:
             raise InputError(f"the YAML tag {event.tag!r} has no meaning here; remove it", line=line)
         if depth > MAX_DEPTH:
-            raise InputError(f"lists and mappings are nested more than {MAX_DEPTH} deep", line=line)
+            raise InputError(_TOO_DEEP, line=line)
         size_before = self._size
         self._size += 1
         value: Text | Items | Entries

@@ -143,7 +143,10 @@ class Interpreter:
         if node.kind == "family":
             bound = set(bound)
             for clause in node.children[1:]:
-                self.check_names(clause.children[0], bound)
+                source = clause.children[0]
+                if clause.kind == "for" and source.kind == "name" and source.value not in bound:
+                    self.index_set(source)
+                self.check_names(source, bound)
                 for name in clause.value or ():
                     self._require_free(name, bound, clause)
                     bound.add(name)
