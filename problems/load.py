@@ -1,8 +1,10 @@
 """Reads a problem from any of the formats."""
 
+import gc
 import os
 import time
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -39,7 +41,8 @@ def load(
         raise InputError("set must be a mapping from names to values")
     path = None if isinstance(source, Mapping) else source
     try:
-        problem = _read(source, set or {}, relax)
+        with _without_collection():
+            problem = _read(source, set or {}, relax)
     except InputError as error:
         raise InputError(error.cause, error.file or path, error.line) from None
     except MemoryError:
@@ -49,6 +52,18 @@ def load(
         problem.name = problem.name or Path(Path(path).name.removesuffix(".gz")).stem
     problem.read_time = time.perf_counter() - began
     return problem
+
+
+@contextmanager
+def _without_collection() -> Iterator[None]:
+    """A long file makes millions of objects and no garbage. Looking for some would double the time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 def _read(source: FilePath | Mapping[str, Any], overrides: Mapping[str, Any], relax: bool) -> Problem:

@@ -68,21 +68,33 @@ def is_quadratic(n: int, terms: Terms) -> np.ndarray:
 
 def expand(n: int, terms: Terms, weight: np.ndarray) -> tuple[Csr, np.ndarray, float]:
     """P, q and r with x'Px/2 + q'x + r = sum of weight[k] (U_k x + a_k)(V_k x + b_k), over quadratic terms."""
+    is_square = terms.operation == op.SQUARE
+    a, b = terms.offset[::2], np.where(is_square, terms.offset[::2], terms.offset[1::2])
     used = np.flatnonzero(weight)
-    first, second = 2 * used, 2 * used + (terms.operation[used] == op.MULTIPLY)
-    arguments = Rows(terms.arguments, len(terms.offset))
-    U, V = arguments.take(first), arguments.take(second)
-    a, b, weight = terms.offset[first], terms.offset[second], weight[used]
-    U = U._replace(value=U.value * weight[U.row])
-    q = add_up(U.column, U.value * b[U.row], n) + add_up(V.column, V.value * (weight * a)[V.row], n)
-    half = triplets.product(U.transposed(), Rows(V, len(used)), _DENSE_SQUARE)
+    U, V = _factors(terms, 2 * used), _factors(terms, 2 * used + ~is_square[used])
+    if len(V.row) > len(U.row):
+        U, V, a, b = V, U, b, a
+    V = V._replace(value=V.value * weight[V.row])
+    q = np.zeros(n)
+    for factor, other in ((U, weight * b), (V, a)):
+        if other.any():
+            q += add_up(factor.column, factor.value * other[factor.row], n)
+    half = triplets.product(U.transposed(), Rows(V, len(weight)), _DENSE_SQUARE)
     if n * n <= 4 * len(half.row):
         dense = triplets.to_dense(half, (n, n))
         P = triplets.from_dense(dense + dense.T)
     else:
         half = entries_of(compress(half, (n, n)))  # with two summands an entry, P is symmetric to the bit
         P = compress(triplets.concatenate([half, half.transposed()]), (n, n))
-    return P, q, float(weight @ (a * b))
+    return P, q, float((weight * a * b)[used].sum())
+
+
+def _factors(terms: Terms, arguments: np.ndarray) -> Triplets:
+    """Some arguments, each in the row of its term."""
+    wanted = np.zeros(len(terms.offset), bool)
+    wanted[arguments] = True
+    row, column, value = terms.arguments.select(wanted[terms.arguments.row])
+    return Triplets(row >> 1, column, value)
 
 
 def _used(n: int, terms: Terms, wanted: np.ndarray) -> np.ndarray:
@@ -105,9 +117,7 @@ def _ordered(n: int, m: int, terms: Terms, used: np.ndarray, outputs: Triplets) 
     count = len(kept)
     renumbered = np.arange(n + len(used))
     renumbered[n + kept] = np.arange(n, n + count)
-    row, column, value = (
-        terms.arguments if used.all() else terms.arguments.select(used[terms.arguments.row >> 1])
-    )
+    row, column, value = terms.arguments.select(used[terms.arguments.row >> 1])
     row = 2 * (renumbered[n + (row >> 1)] - n) + (row & 1)
     return Nonlinear(
         terms.operation[kept].astype(np.uint8),

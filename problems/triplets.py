@@ -19,6 +19,8 @@ class Triplets(NamedTuple):
     value: np.ndarray
 
     def select(self, which: np.ndarray) -> "Triplets":
+        if which.dtype == bool and which.all():
+            return self
         return Triplets(self.row[which], self.column[which], self.value[which])
 
     def transposed(self) -> "Triplets":
@@ -42,6 +44,7 @@ def runs(first: np.ndarray, length: np.ndarray, what: str = "entries") -> tuple[
 
 
 def concatenate(parts: Sequence[Triplets]) -> Triplets:
+    parts = [part for part in parts if len(part.row)]
     if len(parts) <= 1:
         return parts[0] if parts else NO_ENTRIES
     require_room(sum(len(part.row) for part in parts), "coefficients")
@@ -64,10 +67,12 @@ def to_dense(entries: Triplets, shape: tuple[int, int]) -> np.ndarray:
 
 
 def from_dense(matrix: np.ndarray) -> Csr:
-    stored = matrix != 0
+    stored, (rows, columns) = matrix != 0, matrix.shape
+    indices = np.tile(np.arange(columns, dtype=Index), rows)
+    if stored.all():
+        return Csr(np.arange(rows + 1, dtype=Index) * columns, indices, matrix.ravel(), columns)
     indptr = np.concatenate([[0], np.cumsum(np.count_nonzero(stored, axis=1))]).astype(Index)
-    columns = np.broadcast_to(np.arange(matrix.shape[1], dtype=Index), matrix.shape)
-    return Csr(indptr, columns[stored], matrix[stored], matrix.shape[1])
+    return Csr(indptr, indices[stored.ravel()], matrix[stored], columns)
 
 
 def add_up(position: np.ndarray, value: np.ndarray, size: int) -> np.ndarray:
@@ -82,12 +87,14 @@ class Rows:
         if (entries.row[1:] < entries.row[:-1]).any():
             entries = entries.select(np.argsort(entries.row, kind="stable"))
         self.entries = entries
-        self.length = np.bincount(entries.row, minlength=rows)
-        self._first = None if (self.length == 1).all() else np.cumsum(self.length) - self.length
+        start = np.searchsorted(entries.row, np.arange(rows + 1))
+        self.length = np.diff(start)
+        self._first = start[:-1]
+        self.is_single = bool((self.length == 1).all())  # each row has one entry
 
     def take(self, rows: np.ndarray) -> Triplets:
         """The matrix whose row k is rows[k] of this one."""
-        if self._first is None:
+        if self.is_single:
             row, entry = np.arange(len(rows)), rows
         else:
             row, entry = runs(self._first[rows], self.length[rows], "coefficients")
@@ -96,7 +103,10 @@ class Rows:
 
 def product(left: Triplets, right: Rows, advice: str = "") -> Triplets:
     """The matrix product: term by term where little adds up, else by BLAS or by SciPy."""
-    work = right.length[left.column].sum(dtype=float)
+    if right.is_single:
+        _, column, value = right.entries
+        return Triplets(left.row, column[left.column], left.value * value[left.column])
+    work = right.length @ np.bincount(left.column, minlength=len(right.length)).astype(float)
     if work <= 2 * (len(left.row) + len(right.entries.row)) + 200_000:
         entry, column, value = right.take(left.column)
         return Triplets(left.row[entry], column, left.value[entry] * value)
@@ -119,4 +129,4 @@ def product(left: Triplets, right: Rows, advice: str = "") -> Triplets:
 def _occupied(index: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The indices that occur, and each one's rank among them."""
     occurs = np.bincount(index) > 0
-    return np.flatnonzero(occurs), (np.cumsum(occurs) - 1)[index]
+    return np.flatnonzero(occurs), index if occurs.all() else (np.cumsum(occurs) - 1)[index]

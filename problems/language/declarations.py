@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from copt.problems.errors import InputError, suggestion
-from copt.problems.language import parameters, tabular
+from copt.problems.language import parameters
 from copt.problems.language.arithmetic import compacted
 from copt.problems.language.document import QUOTES, Text, check_keys, error_at, is_blank, is_list, line_of
 from copt.problems.language.expressions import Interpreter
@@ -18,8 +18,8 @@ from copt.problems.language.keyed import Domain
 from copt.problems.language.loops import OUTSIDE, expand
 from copt.problems.language.sets import Groups, IndexSet
 from copt.problems.language.syntax import KEYWORDS, TOO_DEEP, Fault, Node, parse_expression
+from copt.problems.language.tabular import Sheet
 from copt.problems.language.values import Constant, Value, for_each, unknowns
-from copt.problems.tables import Table, read_table
 
 _HEAD = re.compile(r"\s*([^\[\]\s]+)\s*\[([^\[\]]*)\]\s*")
 _RANGE_LIKE = re.compile(r"\w+\s*\.\.\s*\w.*")
@@ -32,7 +32,7 @@ class Declaration(NamedTuple):
 
 def split_head(key: Any) -> tuple[str, list[str] | None]:
     """The name and the indices of `drag[k]`, or a plain name and None."""
-    head = _HEAD.fullmatch(str(key))
+    head = _HEAD.fullmatch(str(key)) if "[" in str(key) else None
     return (head[1], [index.strip() for index in head[2].split(",")]) if head else (str(key), None)
 
 
@@ -49,7 +49,7 @@ class Declarations:
         self._folder = folder
         self._values: dict[str, Value | IndexSet] = {}
         self._pending: list[str] = []
-        self._tables: dict[Path, Table] = {}
+        self._sheets: dict[Path, Sheet] = {}
 
     def declare(self, kind: str, key: Any, spec: Any) -> None:
         name, indices = split_head(key)
@@ -167,11 +167,10 @@ class Declarations:
         self.files += [] if known else [path]
         return known or path
 
-    def table(self, name: Any) -> Table:
-        path = self.path(name)
-        if path not in self._tables:
-            self._tables[path] = read_table(path)
-        return self._tables[path]
+    def sheet(self, path: Path) -> Sheet:
+        if path not in self._sheets:
+            self._sheets[path] = Sheet(path, self.labels, self.messages)
+        return self._sheets[path]
 
     def domain(self, over: Any, owner: str) -> Domain:
         """The axes that `over:` gives."""
@@ -184,13 +183,10 @@ class Declarations:
     def _set(self, name: str, spec: Any) -> IndexSet:
         if isinstance(spec, Mapping):
             check_keys(spec, ("file", "column", "columns"), f"set {name}")
-            if "file" not in spec or len(spec) != 2:
+            columns = spec.get("column", spec.get("columns"))
+            if "file" not in spec or len(spec) != 2 or columns == []:
                 raise Fault("a set from a table is {file: F, column: C}, or {file: F, columns: [A, B]}")
-            table = self.table(spec["file"])
-            columns = tabular.columns_named(table, spec.get("column", spec.get("columns")))
-            if not columns:
-                raise Fault("`columns` is empty")
-            result = tabular.read_set(name, table, columns, self.labels)
+            result = self.sheet(self.path(spec["file"])).index_set(name, columns)
         elif is_list(spec) or isinstance(spec, np.ndarray):
             result = self._listed_set(name, spec)
         else:

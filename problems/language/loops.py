@@ -7,7 +7,7 @@ import numpy as np
 
 from copt.problems.errors import InputError
 from copt.problems.language.conditions import comparable, constant_set, parts_of, truth
-from copt.problems.language.sets import Groups, IndexSet, Labels, range_set
+from copt.problems.language.sets import Groups, IndexSet, Labels, distinct_set, range_set
 from copt.problems.language.syntax import Fault, Node
 from copt.problems.language.values import Constant, Value, codes, of_members, whole_numbers
 from copt.problems.triplets import require_room, runs
@@ -138,8 +138,7 @@ def set_of(interpreter: "Interpreter", node: Node) -> IndexSet:
     if len(set(map(len, rows))) > 1:
         raise Fault("the members of a set must be all labels, or all tuples of one length", node=node)
     columns = [np.concatenate(column) for column in zip(*rows, strict=True)] or [np.zeros(0, np.int64)]
-    first = np.sort(Groups(columns).first[:-1])
-    return IndexSet("this list", [column[first] for column in columns])
+    return distinct_set("this list", columns)
 
 
 def _table(clause: Node, domain: IndexSet) -> Members:

@@ -1,6 +1,7 @@
 """Matrix products, transposes and the functions that build matrices."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from copt.problems.language.values import (
     Affine,
     Axes,
     Constant,
+    Shape,
     Sparse,
     Value,
     common_shape,
@@ -66,19 +68,29 @@ def matmul(recorder: Recorder, a: Value, b: Value) -> Value:
             products, np.broadcast_to(positions((count, rows, 1, columns)), products.shape), shape, axes
         )
     offset = defined(_constant_product(a, b)).reshape(shape)
+    # Entry (member, i, j) of the product is a weighted sum of entries of the affine side.
     if isinstance(a, Constant) and isinstance(b, Affine):
-        member, i, k, weight = _nonzeros(a, count, columns)
-        j, source = np.arange(columns), b
-        entry = (member * (b.shape[0] > 1) * inner + k) * columns + j
+        source, (member, i, k, weight) = b, _nonzeros(a, count, columns)
+        target = _flat((count, rows, columns), (member, i, np.arange(columns)))
+        entry = _flat(b.shape, (member, k, np.arange(columns)))
     elif isinstance(a, Affine) and isinstance(b, Constant):
-        member, k, j, weight = _nonzeros(b, count, rows)
-        i, source = np.arange(rows), a
-        entry = (member * (a.shape[0] > 1) * rows + i) * inner + k
+        source, (member, j, k, weight) = a, _nonzeros(transpose(b), count, rows)
+        target = _flat((count, rows, columns), (member, np.arange(rows), j))
+        entry = _flat(a.shape, (member, np.arange(rows), k))
     else:
         return Constant(offset, axes)
-    operator = np.broadcast_arrays((member * rows + i) * columns + j, entry, weight)
+    operator = np.broadcast_arrays(target, entry, weight)
     entries = triplets.product(Triplets(*(part.ravel() for part in operator)), source.rows)
     return Affine(entries, offset, axes, source.depth)
+
+
+def _flat(shape: Shape, index: Sequence[np.ndarray]) -> Any:
+    """The flat positions of an index. An axis of length 1 is broadcast."""
+    flat = None
+    for size, part in zip(shape, index, strict=True):
+        if size != 1:
+            flat = part if flat is None else flat * size + part
+    return np.zeros(1, np.int64) if flat is None else flat
 
 
 def _constant_product(a: Value, b: Value) -> np.ndarray:
@@ -92,18 +104,20 @@ def _constant_product(a: Value, b: Value) -> np.ndarray:
     return dense(a) @ dense(b)
 
 
-def _nonzeros(matrix: Constant, count: int, uses: int) -> list[np.ndarray]:
+def _nonzeros(matrix: Any, count: int, uses: int) -> list[np.ndarray]:
     """The member, row, column and value of each nonzero, shaped to broadcast against the `uses` of each."""
     if isinstance(matrix, Sparse):
         stored = matrix.matrix.tocoo()
         found = [np.zeros(1, np.int64), stored.row.astype(np.int64), stored.col.astype(np.int64), stored.data]
     else:
         data = numbers(matrix)
-        nonzero = data != 0
-        found = [
-            *(index[nonzero] for index in np.broadcast_arrays(*np.indices(data.shape, sparse=True))),
-            data[nonzero],
-        ]
+        stored = triplets.entries_of(
+            triplets.from_dense(data.reshape(len(data) * data.shape[1], data.shape[2]))
+        )
+        found = (
+            [*np.divmod(stored.row, data.shape[1])] if len(data) > 1 else [np.zeros(1, np.int64), stored.row]
+        )
+        found += stored[1:]
     require_room(len(found[3]) * uses * count / matrix.shape[0], "coefficients")
     found = [part[:, None] for part in found]
     return [np.arange(count)[:, None, None], *found[1:]] if matrix.shape[0] == 1 else found

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from copt.problems.errors import InputError
-from copt.problems.language import tabular
 from copt.problems.language.arrays import from_array, is_array_file, read_array
 from copt.problems.language.document import QUOTES, check_keys, error_at, is_blank, is_list, number_in
 from copt.problems.language.keyed import Domain
@@ -135,9 +134,7 @@ def _from_spec(
         value = read_array(path)
     else:
         keyed = domain if domain and is_keyed else Domain()
-        value = tabular.read_parameter(
-            name, spec, scope.table(spec["file"]), keyed, default, scope.labels, scope.messages.append
-        )
+        value = scope.sheet(path).parameter(name, spec, keyed, default)
     return value if domain is None else _fitted(value, domain)
 
 

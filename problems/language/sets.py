@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 from functools import cached_property
+from itertools import repeat
 from pathlib import Path
 from typing import Any
 
@@ -22,7 +23,7 @@ class Labels:
     def __init__(self) -> None:
         self.texts: list[str] = []
         self._codes: dict[str, int] = {}
-        self.in_data: set[str] = set()  # those that a set or a parameter holds
+        self.in_data: dict[str, int] = {}  # those that a set or a parameter holds
 
     def code(self, text: str) -> int:
         code = self._codes.get(text)
@@ -35,9 +36,15 @@ class Labels:
 
     def codes(self, labels: Iterable[Any]) -> np.ndarray:
         """The codes of labels that come from data."""
-        texts = [str(label).strip() for label in labels]
-        self.in_data.update(texts)
-        return np.array([self.code(text) for text in texts], np.int64)
+        return self.codes_of_texts([str(label).strip() for label in labels])
+
+    def codes_of_texts(self, texts: list[str]) -> np.ndarray:
+        codes = np.fromiter(map(self.in_data.get, texts, repeat(NO_LABEL)), np.int64, len(texts))
+        new = np.flatnonzero(codes == NO_LABEL)
+        unseen = [texts[place] for place in new.tolist()]
+        codes[new] = found = list(map(self.code, unseen))
+        self.in_data.update(zip(unseen, found, strict=True))
+        return codes
 
     def text(self, code: int) -> str:
         return self.texts[code - TEXT] if code >= TEXT else str(code)
@@ -48,15 +55,18 @@ class Labels:
 
 
 class _Ranks:
-    """Numbers the distinct values of an array from 0."""
+    """Numbers the distinct values of an array from 0. `own` is the number of each of its entries."""
 
     def __init__(self, values: np.ndarray) -> None:
-        ordered = np.sort(values)
-        self.distinct = ordered[np.diff(ordered, prepend=ordered[:1] - 1) != 0]
         self._table = None
-        if len(values) and ordered[-1] - ordered[0] < 4 * len(values) + 1000:
-            self._table = np.full(ordered[-1] - ordered[0] + 3, -1)
-            self._table[self.distinct - ordered[0] + 1] = np.arange(len(self.distinct))
+        if len(values) and (span := np.ptp(values)) < 4 * len(values) + 1000:
+            least, occurs = values.min(), np.zeros(span + 3, bool)
+            occurs[values - (least - 1)] = True
+            self.distinct = np.flatnonzero(occurs) + (least - 1)
+            self._table = np.where(occurs, np.cumsum(occurs) - 1, -1)
+            self.own = self.of(values)
+        else:
+            self.distinct, self.own = np.unique(values, return_inverse=True)
 
     def of(self, values: np.ndarray) -> np.ndarray:
         """Each value's number, or -1."""
@@ -74,11 +84,10 @@ class Groups:
     def __init__(self, columns: Sequence[np.ndarray]) -> None:
         self._ranks = [_Ranks(column) for column in columns]
         self._pairs: list[_Ranks] = []
-        self.group = self._ranks[0].of(columns[0])
-        for ranks, column in zip(self._ranks[1:], columns[1:], strict=True):
-            pair = self.group * len(ranks.distinct) + ranks.of(column)
-            self._pairs.append(_Ranks(pair))
-            self.group = self._pairs[-1].of(pair)
+        self.group = self._ranks[0].own
+        for ranks in self._ranks[1:]:
+            self._pairs.append(_Ranks(self.group * len(ranks.distinct) + ranks.own))
+            self.group = self._pairs[-1].own
         self.count = len((self._pairs or self._ranks)[-1].distinct)
 
     def find(self, columns: Sequence[np.ndarray]) -> np.ndarray:
@@ -138,6 +147,8 @@ class IndexSet:
 
     def positions(self, columns: Sequence[np.ndarray]) -> np.ndarray:
         """Where each label or tuple stands in the set, or -1."""
+        if columns[0].shape == self.columns[0].shape and all(map(np.array_equal, columns, self.columns)):
+            return np.arange(len(self))
         return self.groups.first[self.groups.find(columns)]
 
     def is_same(self, other: "IndexSet") -> bool:
@@ -145,6 +156,15 @@ class IndexSet:
         if self is other or (self.is_declared and other.is_declared):
             return self is other
         return self.arity == other.arity and all(map(np.array_equal, self.columns, other.columns))
+
+
+def distinct_set(name: str, columns: Sequence[np.ndarray]) -> IndexSet:
+    """The set of the rows of a table of codes, in the order first seen."""
+    rows = IndexSet(name, columns)
+    if rows.groups.count == len(rows):
+        return rows
+    first = np.sort(rows.groups.first[:-1])
+    return IndexSet(name, [column[first] for column in columns])
 
 
 def range_set(first: int, last: int) -> IndexSet:
