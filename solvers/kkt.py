@@ -23,6 +23,7 @@ from copt.kernels.linalg.system import System
 from copt.kernels.linalg.tree import Tree, dense_tree, elimination_tree
 from copt.kernels.threads import available_threads, blas_threads, run_parallel
 from copt.problems.errors import InputError
+from copt.solvers.dissection import nested_dissection
 
 T = TypeVar("T")
 
@@ -30,6 +31,7 @@ MAX_FACTOR_ENTRIES = 1.2e9  # about 10 GB; with its padding a factor then still 
 DENSE_SHARE = 0.4  # a matrix with this share of a full factor's entries is not worth ordering
 PIVOTED_SIZE = 60  # up to here, pivoting on the dense matrix costs little
 ORDERING_FLOPS = 150  # another ordering is tried if the factor takes this many flops for each entry and node
+DISSECTION_FLOPS = 5e8, 5000  # and nested dissection, above these in all and for each
 BLAS_FLOPS = 2e5  # below this, no product is large enough for BLAS to start threads of its own
 TEAM_FLOPS = 4e6  # below this, more threads gain less than they cost
 PATIENT_FLOPS = 5e9  # above this, a factorization takes long enough that one may want to cut it short
@@ -61,8 +63,11 @@ def analyse(lower: Csr, primal: int, leading: Sequence[np.ndarray] = (), *, pivo
         _require_room(size * size)
         factor, dense, swaps = _no_factor(), np.empty(size * (size + 64)), np.empty(size + 1, np.int32)
     else:
-        layout = _layout(lower, leading or [np.zeros(size, bool)])
-        factor, dense, swaps = ldl.new_factor(layout), np.empty(0), np.empty(0, np.int32)
+        factor, dense, swaps = (
+            _factor(lower, leading or [np.zeros(size, bool)]),
+            np.empty(0),
+            np.empty(0, np.int32),
+        )
     return System(lower, primal, vectors[0], vectors[1], vectors[2:], factor, dense, swaps)
 
 
@@ -85,16 +90,16 @@ def _no_factor() -> ldl.Factor:
     return ldl.new_factor(lay_out(csr.empty(0, 0), dense_tree(nothing)))
 
 
-def _layout(lower: Csr, leading: Sequence[np.ndarray]) -> Layout:
+def _factor(lower: Csr, leading: Sequence[np.ndarray]) -> ldl.Factor:
     pattern = (lower.indptr, lower.indices, *leading)
     for known in list(_recent):
         if len(known.pattern) == len(pattern) and all(map(np.array_equal, known.pattern, pattern)):
-            return known.layout
+            return ldl.new_factor(known.layout)
     tree = _cheapest_tree(lower, leading)
     _require_room(tree.entries)
-    layout = lay_out(lower, tree)
-    _recent.append(_Analysis(pattern, layout))
-    return layout
+    factor = ldl.new_factor(lay_out(lower, tree))
+    _recent.append(_Analysis(pattern, factor.layout))
+    return factor
 
 
 def _cheapest_tree(lower: Csr, leading: Sequence[np.ndarray]) -> Tree:
@@ -107,6 +112,9 @@ def _cheapest_tree(lower: Csr, leading: Sequence[np.ndarray]) -> Tree:
             best = min(
                 best, elimination_tree(graph, minimum_degree(graph, nodes)), key=lambda tree: tree.flops
             )
+    if best.flops > max(DISSECTION_FLOPS[0], DISSECTION_FLOPS[1] * (len(lower.data) + lower.columns)):
+        dissected = elimination_tree(graph, nested_dissection(graph, leading[0]))
+        best = dissected if dissected.flops < best.flops else best
     return best
 
 

@@ -1,6 +1,6 @@
 """What every driver shares while it runs: the clock, the record of iterates, and the reasons to stop."""
 
-import signal
+import _signal as signal  # type: ignore[import-not-found]  # `signal` adds 20 us of enum look-ups to a solve
 import threading
 import time
 from collections.abc import Iterator

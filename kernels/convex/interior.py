@@ -8,17 +8,22 @@ from copt.kernels.convex.state import (
     CHANGE,
     CORRECTORS,
     DELTA,
+    DUAL_NORM,
+    GAP,
     MADE,
+    MISMATCH,
     MU,
     OBJECTIVE_SIZE,
     POINT,
     PRIMAL_STEP,
     RHO,
+    SPARE,
     STEP,
     STEP_LENGTH,
     TIGHTENING,
     TRIAL,
     X_UNIT,
+    Y_SIZE,
     Y_UNIT,
     State,
     measure,
@@ -39,8 +44,27 @@ def _move(point: np.ndarray, step: np.ndarray, length: float) -> None:
 
 
 @inner
-def _iteration(state: State, system: kkt.System, record: np.ndarray, tol: float) -> tuple[float, float]:
-    """Takes one step from the iterate of `record`, and returns its primal and dual lengths."""
+def _reconcile(
+    state: State, system: kkt.System, record: np.ndarray, step: int, primal: float, dual: float
+) -> tuple[float, float, float]:
+    """Unequal steps add (primal - dual) P dx to the dual residual. Shortens the longer until that is small."""
+    bend = state.items[SPARE, : len(state.q)]
+    for j in range(len(bend)):
+        bend[j] = 0.0
+    kkt.add_product(system.lower, np.int64(0), len(bend), state.items[step], bend)
+    mismatch = abs(primal - dual) * kkt.largest(bend)
+    allowed = max(record[DUAL_NORM], 0.01 * record[Y_SIZE] * min(1.0, record[GAP] / record[OBJECTIVE_SIZE]))
+    if mismatch <= allowed:
+        return primal, dual, mismatch
+    shorter, share = min(primal, dual), allowed / mismatch
+    return shorter + share * (primal - shorter), shorter + share * (dual - shorter), allowed
+
+
+@inner
+def _iteration(
+    state: State, system: kkt.System, record: np.ndarray, tol: float
+) -> tuple[float, float, float]:
+    """Takes one step from the iterate of `record`, and returns its two lengths and their mismatch."""
     items, sides, scalars, n, mu = state.items, state.sides, state.scalars, len(state.q), record[MU]
     s, z, change = sides[POINT], sides[POINT + 1], sides[CHANGE]
     step, trial = np.int64(STEP), np.int64(TRIAL)
@@ -48,7 +72,7 @@ def _iteration(state: State, system: kkt.System, record: np.ndarray, tol: float)
 
     # The predictor aims straight at s z = 0.
     orthant.aim(s, z, s, z, np.float64(0), np.float64(0), change)
-    primal = dual = 1.0
+    primal, dual, mismatch = 1.0, 1.0, 0.0
     for _ in range(3):
         newton.refactor(state, system, mu)
         primal, dual, errors = newton.direction(state, system, step, goals)
@@ -79,15 +103,15 @@ def _iteration(state: State, system: kkt.System, record: np.ndarray, tol: float)
                 break
 
         primal, dual = orthant.step_lengths(s, z, sides[step], sides[step + 1], primal, dual)
-        if system.lower.indptr[n] > 0:  # through P, the dual residual depends on both steps
-            primal = dual = min(primal, dual)
+        if system.lower.indptr[n] > 0 and primal != dual:
+            primal, dual, mismatch = _reconcile(state, system, record, step, primal, dual)
 
     _move(items[POINT, :n], items[step, :n], primal)
     _move(items[POINT, n:], items[step, n:], dual)
     _move(items[POINT + 1], items[step + 1], primal)
     _move(s, sides[step], primal)
     _move(z, sides[step + 1], dual)
-    return primal, dual
+    return primal, dual, mismatch
 
 
 @loop
@@ -103,12 +127,16 @@ def iterate(state: State, system: kkt.System, count: int, tol: float) -> tuple[i
             start(state, system)
             balance = scalars[Y_UNIT] / scalars[X_UNIT]
             scalars[RHO], scalars[DELTA] = newton.FIRST_RHO * balance, newton.FIRST_DELTA / balance
-            primal = dual = 0.0
+            primal = dual = mismatch = 0.0
         else:
-            primal, dual = _iteration(state, system, history[k - 1], tol * scalars[TIGHTENING])
+            primal, dual, mismatch = _iteration(state, system, history[k - 1], tol * scalars[TIGHTENING])
         if atomic_load(system.factor.schedule.control, ABANDONED):
             break
-        history[k, PRIMAL_STEP], history[k, STEP_LENGTH] = primal, min(primal, dual)
+        history[k, PRIMAL_STEP], history[k, STEP_LENGTH], history[k, MISMATCH] = (
+            primal,
+            min(primal, dual),
+            mismatch,
+        )
         measure(state, system.lower, history[k])
         event = progress.assess(state, k, tol)
         if event != progress.RUNNING:

@@ -35,7 +35,7 @@ from copt.kernels.convex.state import (
 from copt.kernels.jit import inner, vector_inner
 from copt.kernels.linalg import system as kkt
 
-FIRST_RHO, FIRST_DELTA = 1e-12, 1e-14  # for a program whose s and z start alike in size
+FIRST_RHO, FIRST_DELTA = 3e-12, 3e-12  # for a program whose s and z start alike in size
 FREE_CURVATURE = 1e-2  # a free variable gets this share of mu / x^2, the Theta of one far from its bound
 PIVOT_NOISE = 1e-15  # the rounding in a row's pivot, as a share of the terms that make it
 REFINEMENTS = 4
@@ -114,7 +114,7 @@ def steer_regularization(
 ) -> bool:
     """Adjusts rho or delta after a solve that missed its goals, and says whether to factor again at once."""
     dual_miss, primal_miss = errors[0] / goals[0], errors[1] / goals[1]
-    if max(dual_miss, primal_miss) <= 10:
+    if max(dual_miss, primal_miss) <= 3:
         return False
     if dual_miss > primal_miss:
         own, other, held_back = RHO, DELTA, scalars[RHO] * kkt.largest(dx) > 0.1 * errors[0]

@@ -11,6 +11,7 @@ from copt.kernels.convex.state import (
     LEAST_ERROR,
     MADE,
     MARKS,
+    MISMATCH,
     OBJECTIVE,
     OBJECTIVE_SIZE,
     POINT,
@@ -23,29 +24,33 @@ from copt.kernels.convex.state import (
     TIGHTENING,
     TRACE,
     X_SIZE,
+    X_TOTAL,
     Y_SIZE,
+    Y_TOTAL,
     State,
 )
 from copt.kernels.jit import inner
 
 RUNNING, CONVERGED, SUSPICIOUS, STALLED = range(4)
-PATIENCE = 30  # iterations without progress before a run has stalled
+PATIENCE = 40  # iterations without progress before a run has stalled
 BLOW_UP = 1e9  # growth of x or y that suggests that there is no optimum
 
 
 @inner
-def _harmless(record: np.ndarray, tol: float) -> float:
-    """The relative residual that does no harm yet, as the gap is far larger."""
-    return 1e-2 * max(tol, 1e-3 * min(record[GAP] / record[OBJECTIVE_SIZE], 1.0))
+def _harmless(record: np.ndarray, tol: float) -> tuple[float, float]:
+    """A dual and a primal residual that do no harm yet: small in themselves, and in what they add to the gap."""
+    gap = max(record[GAP], tol * record[OBJECTIVE_SIZE])
+    level = 1e-2 * max(tol, 1e-3 * min(gap / record[OBJECTIVE_SIZE], 1.0))
+    dual = min(level, 0.03 * gap / (record[X_TOTAL] * record[Y_SIZE]))
+    primal = min(level, 0.03 * gap / (record[Y_TOTAL] * record[X_SIZE]))
+    return max(dual, 1e-15) * record[Y_SIZE], max(primal, 1e-15) * record[X_SIZE]
 
 
 @inner
 def solve_goals(record: np.ndarray, tol: float) -> tuple[float, float]:
     """The errors that a Newton step may leave in the dual and in the primal residual."""
-    level = _harmless(record, tol)
-    return max(0.03 * record[DUAL_NORM], level * record[Y_SIZE]), max(
-        0.03 * record[PRIMAL_NORM], level * record[X_SIZE]
-    )
+    dual, primal = _harmless(record, tol)
+    return max(0.03 * record[DUAL_NORM], dual), max(0.03 * record[PRIMAL_NORM], primal)
 
 
 @inner
@@ -76,10 +81,13 @@ def assess(state: State, k: int, tol: float) -> int:
         _save(state, np.int64(BEST))
 
     # A step of length a should take the share a off each residual.
-    level = _harmless(now, tol * scalars[TIGHTENING])
-    if primal > level and now[PRIMAL_NORM] > (1 - 0.5 * now[PRIMAL_STEP]) * before[PRIMAL_NORM]:
-        scalars[CAREFUL] = 1
-    if dual > level and now[DUAL_NORM] > (1 - 0.5 * now[STEP_LENGTH]) * before[DUAL_NORM]:
+    harmless = _harmless(now, tol * scalars[TIGHTENING])
+    expected_dual = (1 - 0.5 * now[STEP_LENGTH]) * before[DUAL_NORM] + now[MISMATCH]
+    expected_primal = (1 - 0.5 * now[PRIMAL_STEP]) * before[PRIMAL_NORM]
+    if k and (
+        now[DUAL_NORM] > max(harmless[0], expected_dual)
+        or now[PRIMAL_NORM] > max(harmless[1], expected_primal)
+    ):
         scalars[CAREFUL] = 1
 
     for mark, (size, relative) in enumerate(

@@ -28,7 +28,10 @@ DUAL_RESIDUAL, PRIMAL_RESIDUAL, PULL, INVERSE_THETA, RHS, SPARE, MOVABLE, UNSCAL
 SIGN, LIMIT, SIDE_RESIDUAL, INVERSE_S, INVERSE_Z, CHANGE, SIDE_ROWS = range(6, 13)
 # The columns of `State.history`: first what users see, in their units; then sizes in the scaled program.
 OBJECTIVE, PRIMAL, DUAL, MU, STEP_LENGTH = range(5)
-PRIMAL_STEP, PRIMAL_NORM, DUAL_NORM, X_SIZE, Y_SIZE, OBJECTIVE_SIZE, GAP, HISTORY_COLUMNS = range(5, 13)
+PRIMAL_STEP, PRIMAL_NORM, DUAL_NORM, X_SIZE, Y_SIZE, OBJECTIVE_SIZE, GAP = range(5, 12)
+X_TOTAL, Y_TOTAL = 12, 13  # the sums of |x| and of |y|
+MISMATCH = 14  # what unequal steps added to the dual residual
+HISTORY_COLUMNS = 15
 # The entries of `State.scalars`.
 MADE = 0  # how many iterates there are
 CORRECTORS = 1  # the most centrality correctors in an iteration
@@ -98,7 +101,7 @@ def measure(state: State, matrix: Csr, record: np.ndarray) -> None:
     add_product(matrix, n, len(u), u, dual)
 
     # The duality gap is s'z plus what each residual, times its partner, adds to it.
-    primal_norm = violation = excess = product = 0.0
+    primal_norm = violation = excess = product = x_total = y_total = 0.0
     for i in range(n, len(u)):
         primal[i], dual[i] = dual[i] - v[i], -u[i] * items[MOVABLE, i]
     for i in range(n, len(u)):
@@ -107,7 +110,7 @@ def measure(state: State, matrix: Csr, record: np.ndarray) -> None:
             larger(violation, abs(primal[i]) * unscale[i]),
         )
         x_size, y_size = larger(x_size, abs(v[i])), larger(y_size, abs(u[i]))
-        excess -= u[i] * primal[i]
+        excess, y_total = excess - u[i] * primal[i], y_total + abs(u[i])
     for k in range(len(s)):
         pull[item[k]] += sign[k] * z[k]
         side[k] = sign[k] * (v[item[k]] - limit[k]) - s[k]
@@ -121,7 +124,7 @@ def measure(state: State, matrix: Csr, record: np.ndarray) -> None:
         dual[i] -= pull[i]
         dual_norm, excess = larger(dual_norm, abs(dual[i])), excess + dual[i] * v[i]
     for j in range(n):
-        stationarity = larger(stationarity, abs(dual[j]) * unscale[j])
+        stationarity, x_total = larger(stationarity, abs(dual[j]) * unscale[j]), x_total + abs(u[j])
 
     # Sizes are at least one, or the size at the start for a program whose numbers are all small.
     x_unit, y_unit = state.scalars[X_UNIT], state.scalars[Y_UNIT]
@@ -129,5 +132,6 @@ def measure(state: State, matrix: Csr, record: np.ndarray) -> None:
     record[OBJECTIVE], record[PRIMAL], record[DUAL] = objective, violation, stationarity
     record[MU], record[PRIMAL_NORM], record[DUAL_NORM] = product / max(len(s), 1), primal_norm, dual_norm
     record[X_SIZE], record[Y_SIZE] = min(1.0, x_unit) + x_size, min(1.0, y_unit) + y_size
+    record[X_TOTAL], record[Y_TOTAL] = x_total + record[X_SIZE], y_total + record[Y_SIZE]
     record[OBJECTIVE_SIZE] = min(1.0, 100 * x_unit * y_unit) + abs(objective)
     record[GAP] = abs(product + excess) if not abs(product + excess) < product else product

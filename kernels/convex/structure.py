@@ -6,7 +6,7 @@ from copt.kernels.convex.program import Stacked
 from copt.kernels.jit import kernel, loop
 from copt.kernels.linalg import system as kkt
 
-SHORT = 8  # a column with no more entries is always cheap to eliminate
+SHORT = 8  # a column of an equality with no more entries goes first, which is the more stable
 CURVATURE_TOL = 1e-10  # P counts as semidefinite if raising its diagonal by this share makes it definite
 
 
@@ -20,13 +20,14 @@ def leading_items(program: Stacked) -> np.ndarray:
     indptr, indices, _, size = program.matrix
     n = len(program.q)
     leading = np.zeros((2, size), np.bool_)
-    counts = np.zeros((3, n), np.int64)
-    length, row_lengths, joined = counts[0], counts[1], counts[2]
+    counts = np.zeros((4, n), np.int64)
+    length, row_lengths, joined, in_equality = counts[0], counts[1], counts[2], counts[3]
     for i in range(size):
         for p in range(indptr[i], indptr[i + 1]):
             j = indices[p]
             if i >= n:
                 length[j] += 1
+                in_equality[j] |= program.low[i] == program.high[i]
                 row_lengths[j] += indptr[i + 1] - indptr[i]
             elif j != i:
                 joined[i] = joined[j] = 1
@@ -34,7 +35,7 @@ def leading_items(program: Stacked) -> np.ndarray:
     dense_column, dense_row = max(40, 5 * entries // max(n, 1)), max(40, 5 * entries // max(size - n, 1))
     for j in range(n):
         shorter_than_rows = length[j] <= dense_column and length[j] ** 2 <= row_lengths[j]
-        leading[0, j] = not joined[j] and (length[j] <= SHORT or shorter_than_rows)
+        leading[0, j] = not joined[j] and (shorter_than_rows or (length[j] <= SHORT and in_equality[j] > 0))
     for i in range(n, size):
         leading[0, i] = program.low[i] < program.high[i] and indptr[i + 1] - indptr[i] <= dense_row
         for p in range(indptr[i], indptr[i + 1]):

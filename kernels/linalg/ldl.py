@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from copt.kernels.intrinsics import atomic_load, atomic_store, yield_core
-from copt.kernels.jit import inner, kernel, loop
+from copt.kernels.jit import inner, kernel, loop, vector_inner
 from copt.kernels.linalg.panel import (
     backward_panel,
     factor_panel,
@@ -53,8 +53,9 @@ def new_factor(layout: Layout) -> Factor:
     return Factor(layout, plan(panels), values, np.zeros((3, n)), np.empty(n), new_scratch(panels))
 
 
-@inner
+@vector_inner
 def _eliminate_thin(thin: Thin, values: np.ndarray, pivots: np.ndarray) -> None:
+    """Thin columns are so short that loop overhead rules, so here and in the solves entries go two at a time."""
     start, targets = thin.start, thin.targets
     d, inverse, floor = pivots[0], pivots[1], pivots[2]
     columns = len(start) - 1
@@ -63,13 +64,32 @@ def _eliminate_thin(thin: Thin, values: np.ndarray, pivots: np.ndarray) -> None:
     for j in range(columns):
         d[j] = values[j]
         scale = inverse[j] = reciprocal_pivot(values[j], floor[j])
-        first = start[j]
-        for a in range(first, start[j + 1]):
-            entry = entries[a]
-            entries[a] = entry * scale
-            for b in range(first, a + 1):
-                values[targets[t]] -= entry * entries[b]
-                t += 1
+        first, end = np.int64(start[j]), start[j + 1]
+        a = first
+        while a + 2 <= end:
+            upper, lower = entries[a], entries[a + 1]
+            scaled_upper, scaled_lower = entries[a], entries[a + 1] = upper * scale, lower * scale
+            b, below = first, t + a - first + 1
+            while b < a:
+                left, right = entries[b], entries[b + 1]
+                values[targets[t]] -= upper * left
+                values[targets[t + 1]] -= upper * right
+                values[targets[below]] -= lower * left
+                values[targets[below + 1]] -= lower * right
+                b, t, below = b + 2, t + 2, below + 2
+            values[targets[t]] -= upper * scaled_upper
+            values[targets[below]] -= lower * scaled_upper
+            values[targets[below + 1]] -= lower * scaled_lower
+            a, t = a + 2, below + 2
+        if a < end:
+            last = entries[a]
+            entries[a] = last * scale
+            while first < a:
+                values[targets[t]] -= last * entries[first]
+                values[targets[t + 1]] -= last * entries[first + 1]
+                first, t = first + 2, t + 2
+            values[targets[t]] -= last * (last * scale)
+            t += 1
 
 
 @inner
@@ -141,16 +161,50 @@ def assist(factor: Factor, scratch: Scratch) -> None:
         yield_core()
 
 
+@vector_inner
+def _forward_thin(thin: Thin, entries: np.ndarray, x: np.ndarray) -> None:
+    start, row, e = thin.start, thin.row, 0
+    for j in range(len(start) - 1):
+        known, end = x[j], start[j + 1]
+        while e + 2 <= end:
+            x[row[e]] -= entries[e] * known
+            x[row[e + 1]] -= entries[e + 1] * known
+            e += 2
+        if e < end:
+            x[row[e]] -= entries[e] * known
+            e += 1
+
+
+@inner
+def _backward_thin(
+    thin: Thin,
+    entries: np.ndarray,
+    inverse: np.ndarray,
+    order: np.ndarray,
+    x: np.ndarray,
+    solution: np.ndarray,
+) -> None:
+    start, row, e = thin.start, thin.row, len(thin.row)
+    for j in range(len(start) - 2, -1, -1):
+        total, first = x[j] * inverse[j], start[j]
+        while e - 2 >= first:
+            e -= 2
+            total -= entries[e + 1] * x[row[e + 1]] + entries[e] * x[row[e]]
+        if e > first:
+            e -= 1
+            total -= entries[e] * x[row[e]]
+        solution[order[j]] = x[j] = total
+
+
 @loop
 def solve(factor: Factor, rhs: np.ndarray, solution: np.ndarray) -> None:
     """Solves L D L' solution = rhs. The two may be the same array."""
     order, thin, x, values = factor.layout.order, factor.layout.thin, factor.permuted, factor.values
     first, start, height, rows, address, _, diagonal, _, _ = factor.layout.panels
-    entries, row, column, inverse = values[first[0] :], thin.row, thin.column, factor.pivots[1]
+    entries, inverse = values[first[0] :], factor.pivots[1]
     for k in range(len(x)):
         x[k] = rhs[order[k]]
-    for e in range(len(row)):
-        x[row[e]] -= entries[e] * x[column[e]]
+    _forward_thin(thin, entries, x)
     for s in range(len(height)):
         v, own_rows = factor.scratch.numbers[: height[s]], rows[start[s] :]
         for i in range(len(v)):
@@ -158,7 +212,7 @@ def solve(factor: Factor, rhs: np.ndarray, solution: np.ndarray) -> None:
         forward_panel(values[address[s] :], start[s + 1] - start[s], first[s + 1] - first[s], diagonal[s], v)
         for i in range(len(v)):
             x[own_rows[i]] = v[i]
-    for k in range(len(x)):
+    for k in range(first[0], len(x)):
         x[k] *= inverse[k]
     for s in range(len(height) - 1, -1, -1):
         v, own_rows, width = factor.scratch.numbers[: height[s]], rows[start[s] :], first[s + 1] - first[s]
@@ -166,8 +220,5 @@ def solve(factor: Factor, rhs: np.ndarray, solution: np.ndarray) -> None:
             v[i] = x[own_rows[i]]
         backward_panel(values[address[s] :], start[s + 1] - start[s], width, diagonal[s], v)
         for i in range(width):
-            x[first[s] + i] = v[i]
-    for e in range(len(row) - 1, -1, -1):
-        x[column[e]] -= entries[e] * x[row[e]]
-    for k in range(len(x)):
-        solution[order[k]] = x[k]
+            solution[order[first[s] + i]] = x[first[s] + i] = v[i]
+    _backward_thin(thin, entries, inverse, order, x, solution)

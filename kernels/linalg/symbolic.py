@@ -23,7 +23,6 @@ WINDOW = 4096  # thin columns are rearranged only this far, to stay near their n
 class Thin(NamedTuple):
     start: np.ndarray  # the entries of column j are start[j]:start[j + 1]
     row: np.ndarray
-    column: np.ndarray
     targets: np.ndarray  # for each column and each pair b <= a of its entries, the address that they update
 
 
@@ -212,7 +211,7 @@ def lay_out(lower: Csr, tree: Tree) -> Layout:
 
     # Row i of the factor reaches the nodes on the paths from the row's entries up to its own. Where the
     # tree has counted more entries than that, the spare ones keep the value zero and so change nothing.
-    thin_row, thin_column = np.zeros(thin_start[thin], np.int32), np.zeros(thin_start[thin], np.int32)
+    thin_row = np.zeros(thin_start[thin], np.int32)
     targets, rows = np.zeros(pair[thin], np.int32), np.empty(start[panels], np.int32)
     entry_address = np.empty(len(entry), np.int32)
     reached = work[3]
@@ -227,7 +226,7 @@ def lay_out(lower: Csr, tree: Tree) -> Layout:
             v = node[j]
             while mark[v] != i:
                 if v < thin:
-                    thin_row[thin_start[v] + filled[v]], thin_column[thin_start[v] + filled[v]] = i, v
+                    thin_row[thin_start[v] + filled[v]] = i
                     reached[found] = v
                     found += 1
                 else:
@@ -254,6 +253,6 @@ def lay_out(lower: Csr, tree: Tree) -> Layout:
         order,
         entry_address,
         pivot_address,
-        Thin(thin_start, thin_row, thin_column, targets),
+        Thin(thin_start, thin_row, targets),
         Panels(first, start, height, rows, address, table[5], diagonal, update_start, updates),
     )

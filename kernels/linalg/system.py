@@ -47,13 +47,19 @@ def add_product(lower: Csr, begin: int, end: int, x: np.ndarray, result: np.ndar
             result[i] += data[last] * own
         if last - first >= 16 and indices[last - 1] - indices[first] == last - first - 1:
             row, part, target = data[first:last], x[indices[first] :], result[indices[first] :]
-            for k in range(len(row)):
-                total += row[k] * part[k]
-                target[k] += row[k] * own
+            for t in range(len(row)):
+                total += row[t] * part[t]
+                target[t] += row[t] * own
         else:
-            for p in range(first, last):
-                total += data[p] * x[indices[p]]
-                result[indices[p]] += data[p] * own
+            while first + 2 <= last:  # two at a time, as most rows are too short for an unrolled loop
+                j, k = indices[first], indices[first + 1]
+                total += data[first] * x[j] + data[first + 1] * x[k]
+                result[j] += data[first] * own
+                result[k] += data[first + 1] * own
+                first += 2
+            if first < last:
+                total += data[first] * x[indices[first]]
+                result[indices[first]] += data[first] * own
         result[i] += total
 
 
