@@ -1,5 +1,7 @@
 """The evaluator of a problem whose functions are expressions."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from copt.kernels.csr import Csr
@@ -42,39 +44,38 @@ class TapeEvaluator:
         evaluate.hessian(self.tape, x, float(weight), y, hessian)
 
     def explain(self, x: np.ndarray) -> str | None:
-        tape, (n, m, entries, _) = self.tape, self._sizes
-        terms = len(tape.operation)
-        self.derivatives(x, np.empty(n), np.empty(entries))
-        undefined = ~np.isfinite(tape.u), ~np.isfinite(tape.w[n:])
-        steep = np.zeros(len(tape.u), bool), ~np.isfinite(tape.slope.reshape(-1, 2)).all(axis=1)
-        steep[0][
-            np.searchsorted(tape.gradient_start, np.flatnonzero(~np.isfinite(tape.gradient)), "right") - 1
-        ] = True
-        sharp = ~np.isfinite(tape.bend.reshape(-1, 3)).all(axis=1)
-        faults = [(*undefined, "is not a finite number"), (*steep, "has no finite derivative")]
-        for forms, culprits, fault in [*faults, (None, sharp, "has no finite second derivative")]:
-            if forms is None:
-                forms = self._forms_using(culprits)
-            for i in np.flatnonzero(forms[2 * terms :])[:1].tolist():
+        tape, (_, m, _, entries) = self.tape, self._sizes
+        self.hessian(x, 1.0, np.linspace(1, 2, m), np.empty(entries))
+        first_row = 2 * len(tape.operation)
+        for forms, culprits, fault in self._faults():
+            for i in np.flatnonzero(forms[first_row:])[:1].tolist():
                 owner = "the objective" if i == m else f"constraint {self._problem.constraint_names[i]}"
-                k = self._culprit(2 * terms + i, forms, culprits)
+                k = self._culprit(first_row + i, forms, culprits)
                 what, involved = (
-                    ("it", [2 * terms + i]) if k is None else (self._spelt(k), [2 * k, 2 * k + 1])
+                    ("it", [first_row + i]) if k is None else (self._spelt(k), [2 * k, 2 * k + 1])
                 )
                 return f"in {owner}, {what} {fault}{self._point(x, involved)}"
         return None
+
+    def _faults(self) -> Iterator[tuple[np.ndarray, np.ndarray, str]]:
+        """For values, slopes and curvatures: the forms in which they are not finite, and the terms."""
+        tape = self.tape
+        yield ~np.isfinite(tape.u), ~np.isfinite(tape.w[len(tape.row) :]), "is not a finite number"
+        forms = np.zeros(len(tape.u), bool)
+        forms[
+            np.searchsorted(tape.gradient_start, np.flatnonzero(~np.isfinite(tape.gradient)), "right") - 1
+        ] = True
+        yield forms, ~np.isfinite(tape.slope.reshape(-1, 2)).all(axis=1), "has no finite derivative"
+        culprits = ~np.isfinite(tape.curvature.reshape(-1, 3)).all(axis=1)
+        for form in tape.nested.tolist() if culprits.any() else []:
+            forms[form] = any(culprits[k] or forms[2 * k] or forms[2 * k + 1] for k in self._terms_of(form))
+        yield forms, culprits, "has no finite second derivative"
 
     def _terms_of(self, form: int) -> list[int]:
         """The terms on which a form depends at the point, but not through a branch that is not taken."""
         tape = self.tape
         terms = tape.form_column[tape.term_start[form] : tape.form_start[form + 1]] - len(tape.row)
         return [k for k in terms.tolist() if tape.operation[k] != op.GATE or tape.u[2 * k + 1] != 0]
-
-    def _forms_using(self, culprits: np.ndarray) -> np.ndarray:
-        forms = np.zeros(len(self.tape.u), bool)
-        for form in self.tape.nested.tolist() if culprits.any() else []:
-            forms[form] = any(culprits[k] or forms[2 * k] or forms[2 * k + 1] for k in self._terms_of(form))
-        return forms
 
     def _culprit(self, form: int, forms: np.ndarray, culprits: np.ndarray) -> int | None:
         """The innermost term at fault under a form."""
