@@ -67,6 +67,9 @@ def _options(problem: Problem, given: Mapping[str, Any]) -> Options:
 
 def warmup() -> None:
     """Compiles every kernel that `solve` uses, by solving problems that between them need all."""
+    from copt.solvers.answers import crossover
+
+    crossover.warmup()
     random = np.random.default_rng(0)
     root = random.normal(size=(300, 300))
     solve_qp(root @ root.T, root[0], lb=-1, ub=1)  # large enough for a team of threads

@@ -82,8 +82,9 @@ def _run(problem: "Problem", options: dict[str, Any], quiet: bool) -> "Result":
     if first_run.may_start_again(problem):
         with first_run.instead_of_compiling():
             result = copt.solve(problem, **options)
-        for iterate in result.iterates if progress else ():
-            progress(iterate)
+        if progress:
+            for iterate in result.iterates:
+                progress(iterate)
         return result
     if first_run.started_again() and not quiet:
         terminal.note(first_run.NOTICE)

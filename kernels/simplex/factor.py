@@ -5,16 +5,20 @@ leaving column and opens a new one at the end, so R L^-1 B = U stays upper trian
 inverse pivot of 0, which cancels whatever lands in it, so no entry is ever deleted.
 """
 
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
 from copt.kernels.csr import Csr
 from copt.kernels.jit import inner
+from copt.kernels.linalg.products import row_times
 
 NEGLIGIBLE = 1e-14  # in a solve or an elimination; the matrix is scaled to entries near 1
 # Places in `Factor.counts`. Work is counted in units of about one multiplication and addition.
 RANK, UPDATES, WORK, FACTOR_WORK, UPDATE_WORK, POOL_END = range(6)
+# Makes a literal or a 32-bit index a plain integer, so that the function it is passed to is compiled only once.
+as_int = cast(Callable[[Any], int], np.int64)
 
 
 class Vector(NamedTuple):
@@ -86,14 +90,6 @@ def _sweep(T: Csr, scale: np.ndarray, size: int, backward: int, vector: Vector, 
 
 
 @inner
-def dot(T: Csr, line: int, x: np.ndarray) -> float:
-    total = 0.0
-    for e in range(T.indptr[line], T.indptr[line + 1]):
-        total += T.data[e] * x[T.indices[e]]
-    return total
-
-
-@inner
 def _charge_updates(counts: np.ndarray, entries: int) -> None:
     counts[WORK] += entries + 4 * counts[UPDATES]
     counts[UPDATE_WORK] += entries + 4 * counts[UPDATES]
@@ -115,15 +111,15 @@ def _keep(T: Csr, line: int, count: int, vector: Vector) -> None:
 def solve_lower(f: Factor) -> int:
     """The first half of a solve with B: applies R L^-1 to the marked vector, and keeps this spike."""
     m, updates, x = len(f.slot_of_row), f.counts[UPDATES], f.vector.x
-    count = _sweep(f.L, x[:0], m, np.int64(0), f.vector, f.counts)
+    count = _sweep(f.L, x[:0], m, as_int(0), f.vector, f.counts)
     for k in range(updates):
-        total = dot(f.R, k, x)
+        total = row_times(f.R, k, x)
         x[f.R.indices[f.R.indptr[k]]] = 0.0
         if abs(total) >= NEGLIGIBLE:
             x[m + k] = total
             f.vector.found[count] = m + k
             count += 1
-    _charge_updates(f.counts, np.int64(f.R.indptr[updates]))
+    _charge_updates(f.counts, as_int(f.R.indptr[updates]))
     _keep(f.U, m + updates, count, f.vector)
     return count
 
@@ -134,24 +130,24 @@ def solve_upper(f: Factor, count: int) -> int:
     for k in range(count):
         f.vector.marks[f.vector.found[k] >> 3] = 1
     size = len(f.slot_of_row) + f.counts[UPDATES]
-    return _sweep(f.U, f.inverse_pivot, size, np.int64(1), f.vector, f.counts)
+    return _sweep(f.U, f.inverse_pivot, size, as_int(1), f.vector, f.counts)
 
 
 @inner
 def solve_upper_transposed(f: Factor, first: int) -> int:
     """The first half of a solve with B', of a vector that is zero before slot `first`. Keeps the result."""
     m, updates, x = len(f.slot_of_row), f.counts[UPDATES], f.vector.x
-    count = _sweep(f.U_rows, f.inverse_pivot, m, np.int64(0), f.vector, f.counts)
+    count = _sweep(f.U_rows, f.inverse_pivot, m, as_int(0), f.vector, f.counts)
     for s in range(max(m, first), m + updates):
         f.vector.marks[s >> 3] = 0
         if f.inverse_pivot[s] != 0:
-            x[s] = (x[s] - dot(f.U, s, x)) * f.inverse_pivot[s]
+            x[s] = (x[s] - row_times(f.U, s, x)) * f.inverse_pivot[s]
             if abs(x[s]) < NEGLIGIBLE:
                 x[s] = 0.0
             else:
                 f.vector.found[count] = s
                 count += 1
-    _charge_updates(f.counts, np.int64(f.U.indptr[m + updates] - f.U.indptr[m]))
+    _charge_updates(f.counts, as_int(f.U.indptr[m + updates] - f.U.indptr[m]))
     _keep(f.R, updates, count, f.vector)
     return count
 
@@ -171,7 +167,7 @@ def solve_lower_transposed(f: Factor, count: int) -> int:
                 marks[f.R.indices[e] >> 3] = 1
     for block in range((m + 7) >> 3, ((m + f.counts[UPDATES]) >> 3) + 1):
         marks[block] = 0
-    return _sweep(f.L_rows, x[:0], m, np.int64(1), f.vector, f.counts)
+    return _sweep(f.L_rows, x[:0], m, as_int(1), f.vector, f.counts)
 
 
 @inner
@@ -195,7 +191,7 @@ def update(f: Factor, entering: int, leaving: int, pivot: float) -> bool:
         return False
     for e in range(U.indptr[new], U.indptr[new + 1]):
         x[U.indices[e]] = U.data[e]
-    again = dot(R, k, x)
+    again = row_times(R, k, x)
     for e in range(U.indptr[new], U.indptr[new + 1]):
         x[U.indices[e]] = 0.0
     for e in range(R.indptr[k], R.indptr[k + 1]):

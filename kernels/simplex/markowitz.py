@@ -19,6 +19,7 @@ from copt.kernels.simplex.factor import (
     UPDATES,
     WORK,
     Factor,
+    as_int,
 )
 
 FINISHED, PAUSED, OUT_OF_ROOM = range(3)
@@ -35,7 +36,7 @@ class Active(NamedTuple):
     """The part of the matrix that is not yet eliminated."""
 
     lines: np.ndarray  # int32, (N + m + 2 (m + 1)) x 8; the last are the heads of the rings
-    index: np.ndarray  # the pool
+    indices: np.ndarray  # the pool
     value: np.ndarray
     multiplier: np.ndarray  # m, zero but for the rows of the pivot column
 
@@ -66,11 +67,11 @@ def _make_room(a: Active, line: int, extra: int, counts: np.ndarray) -> bool:
         return True
     begin, length = counts[POOL_END], lines[line, END] - lines[line, BEGIN]
     counts[POOL_END] = begin + 2 * (length + extra)
-    if counts[POOL_END] > len(a.index):
+    if counts[POOL_END] > len(a.indices):
         return False
     shift = begin - lines[line, BEGIN]
     for e in range(lines[line, BEGIN], lines[line, END]):
-        a.index[e + shift], a.value[e + shift] = a.index[e], a.value[e]
+        a.indices[e + shift], a.value[e + shift] = a.indices[e], a.value[e]
     lines[line, BEGIN], lines[line, END], lines[line, LIMIT] = begin, begin + length, counts[POOL_END]
     lines[line, LIVE] += shift
     return True
@@ -81,10 +82,10 @@ def _settle(a: Active, column: int, slot_of_row: np.ndarray) -> float:
     """Moves a column's entries in eliminated rows before LIVE, and returns the size of the largest other."""
     live, largest = a.lines[column, LIVE], 0.0
     for e in range(live, a.lines[column, END]):
-        if slot_of_row[a.index[e]] < 0:
+        if slot_of_row[a.indices[e]] < 0:
             largest = max(largest, abs(a.value[e]))
         else:
-            a.index[e], a.index[live] = a.index[live], a.index[e]
+            a.indices[e], a.indices[live] = a.indices[live], a.indices[e]
             a.value[e], a.value[live] = a.value[live], a.value[e]
             live += 1
     a.lines[column, LIVE] = live
@@ -97,7 +98,7 @@ def _retire_column(a: Active, column: int, first_row: int) -> None:
     _unlink(a.lines, column)
     a.lines[column, COUNT] = -1
     for e in range(a.lines[column, LIVE], a.lines[column, END]):
-        _recount(a.lines, first_row + a.index[e], np.int64(-1), len(a.multiplier))
+        _recount(a.lines, first_row + a.indices[e], as_int(-1), len(a.multiplier))
 
 
 @inner
@@ -132,7 +133,7 @@ def load(columns: Csr, f: Factor, a: Active) -> None:
         lines[j, COUNT] = live = 0
         for e in range(columns.indptr[j], columns.indptr[j + 1]):
             i = columns.indices[e]
-            a.index[end], a.value[end] = i, columns.data[e]
+            a.indices[end], a.value[end] = i, columns.data[e]
             end += 1
             live += f.slot_of_row[i] < 0
             lines[N + i, COUNT] += 1
@@ -144,14 +145,14 @@ def load(columns: Csr, f: Factor, a: Active) -> None:
             lines[row, BEGIN] = lines[row, LIVE] = lines[row, END] = end
             end += lines[row, COUNT] + 2
             lines[row, LIMIT], lines[row, SEEN] = end, -1
-            _recount(lines, row, np.int64(0), m)
+            _recount(lines, row, as_int(0), m)
     for j in range(N - m):
         if f.slot[j] >= 0:
             f.slot[j] = -1
             for e in range(lines[j, BEGIN], lines[j, END]):
-                if f.slot_of_row[a.index[e]] < 0:
-                    a.index[lines[N + a.index[e], END]] = j
-                    lines[N + a.index[e], END] += 1
+                if f.slot_of_row[a.indices[e]] < 0:
+                    a.indices[lines[N + a.indices[e], END]] = j
+                    lines[N + a.indices[e], END] += 1
     f.counts[POOL_END] = end
     f.counts[WORK] += 8 * end + 2 * N + 20 * m
 
@@ -163,23 +164,23 @@ def _choose_pivot(a: Active, slot_of_row: np.ndarray, smallest: float) -> tuple[
     heads = len(lines) - 2 * (m + 1)
     N, row, column, least, searched = heads - m, -1, -1, np.inf, 0
     for head in range(heads + 2, len(lines)):
-        others, line = (head - heads) // 2 - 1, np.int64(lines[head, NEXT])
+        others, line = (head - heads) // 2 - 1, as_int(lines[head, NEXT])
         while line != head:
-            following, usable = np.int64(lines[line, NEXT]), False
+            following, usable = as_int(lines[line, NEXT]), False
             if line < N:
                 largest = _settle(a, line, slot_of_row)
                 usable = largest >= smallest
                 for e in range(lines[line, LIVE], lines[line, END] if usable else 0):
                     # Among equal counts, the larger entry wins.
                     share = abs(a.value[e]) / largest
-                    fill = others * (lines[N + a.index[e], COUNT] - 1.0) - share / 2
+                    fill = others * (lines[N + a.indices[e], COUNT] - 1.0) - share / 2
                     if share >= _THRESHOLD and fill < least:
-                        row, column, least = a.index[e], line, fill
+                        row, column, least = a.indices[e], line, fill
                 if not usable:
                     _retire_column(a, line, N)
             else:
                 for r in range(lines[line, BEGIN], lines[line, END]):
-                    j = np.int64(a.index[r])
+                    j = as_int(a.indices[r])
                     if lines[j, COUNT] < 0:
                         continue
                     if others * (lines[j, COUNT] - 1.0) > least:
@@ -187,7 +188,9 @@ def _choose_pivot(a: Active, slot_of_row: np.ndarray, smallest: float) -> tuple[
                         continue
                     largest = _settle(a, j, slot_of_row)
                     for e in range(lines[j, LIVE], lines[j, END]):
-                        if a.index[e] == line - N and abs(a.value[e]) >= max(_THRESHOLD * largest, smallest):
+                        if a.indices[e] == line - N and abs(a.value[e]) >= max(
+                            _THRESHOLD * largest, smallest
+                        ):
                             usable, fill = (
                                 True,
                                 others * (lines[j, COUNT] - 1.0) - abs(a.value[e]) / largest / 2,
@@ -206,7 +209,7 @@ def _choose_pivot(a: Active, slot_of_row: np.ndarray, smallest: float) -> tuple[
 @inner
 def _subtract(a: Active, j: int, row: int, rows: np.ndarray, counts: np.ndarray) -> bool:
     """Subtracts from column j its entry in the pivot row times the multipliers, which are in `rows`."""
-    lines, index, value, m = a.lines, a.index, a.value, len(a.multiplier)
+    lines, index, value, m = a.lines, a.indices, a.value, len(a.multiplier)
     N, live, end = len(lines) - 3 * m - 2, lines[j, LIVE], lines[j, END]
     e = live
     while index[e] != row:
@@ -238,7 +241,7 @@ def _subtract(a: Active, j: int, row: int, rows: np.ndarray, counts: np.ndarray)
     for k in range(len(rows) if missing else 0):
         line = N + rows[k]
         if lines[line, SEEN] != j:
-            if lines[line, END] == lines[line, LIMIT] and not _make_room(a, line, np.int64(2), counts):
+            if lines[line, END] == lines[line, LIMIT] and not _make_room(a, line, as_int(2), counts):
                 return False
             index[lines[j, END]], value[lines[j, END]] = rows[k], -entry * a.multiplier[rows[k]]
             index[lines[line, END]] = j
@@ -264,15 +267,15 @@ def eliminate(f: Factor, a: Active, smallest: float, pause: int) -> int:
             return OUT_OF_ROOM
         pivot = 0.0
         for e in range(live, end):
-            pivot = a.value[e] if a.index[e] == row else pivot
+            pivot = a.value[e] if a.indices[e] == row else pivot
         s = _open_slot(f, row, column, pivot)
         for e in range(begin, live):
-            U.indices[U.indptr[s + 1]], U.data[U.indptr[s + 1]] = f.slot_of_row[a.index[e]], a.value[e]
+            U.indices[U.indptr[s + 1]], U.data[U.indptr[s + 1]] = f.slot_of_row[a.indices[e]], a.value[e]
             U.indptr[s + 1] += 1
         for e in range(live, end):
-            i = a.index[e]
+            i = a.indices[e]
             if abs(a.value[e]) <= NEGLIGIBLE**2 * abs(pivot):  # a multiplier must not underflow to zero
-                _recount(lines, N + i, np.int64(-1), m)
+                _recount(lines, N + i, as_int(-1), m)
             elif i != row:
                 a.multiplier[i], lines[N + i, SEEN] = a.value[e] / pivot, -1
                 L.indices[L.indptr[s + 1]], L.data[L.indptr[s + 1]] = i, a.multiplier[i]
@@ -282,14 +285,14 @@ def eliminate(f: Factor, a: Active, smallest: float, pause: int) -> int:
         _unlink(lines, N + row)
         lines[column, COUNT] = -1
         for r in range(lines[N + row, BEGIN], lines[N + row, END]):
-            j = np.int64(a.index[r])
+            j = as_int(a.indices[r])
             if lines[j, COUNT] >= 0 and len(rows) == 0:
-                _recount(lines, j, np.int64(-1), m)
+                _recount(lines, j, as_int(-1), m)
             elif lines[j, COUNT] >= 0 and not _subtract(a, j, row, rows, f.counts):
                 return OUT_OF_ROOM
         for i in rows:
             a.multiplier[i] = 0.0
-            _recount(lines, N + i, np.int64(-1), m)
+            _recount(lines, N + i, as_int(-1), m)
         f.counts[WORK] += 60 + 10 * (end - begin)
     _finish(f)
     return FINISHED

@@ -9,7 +9,7 @@ import numpy as np
 
 from copt.kernels.jit import inner, loop
 from copt.kernels.simplex import factor as lu
-from copt.kernels.simplex.factor import WORK, Factor
+from copt.kernels.simplex.factor import WORK, Factor, as_int
 from copt.kernels.simplex.tableau import (
     FALL,
     RISE,
@@ -44,11 +44,11 @@ def push_duals(t: Tableau, f: Factor, queue: np.ndarray, cursor: np.ndarray, pau
         if f.slot[j] < 0 or d[j] == 0:
             continue
         row, sign = find_row(t, f, j), np.sign(d[j])
-        place, step = dual_ratio_test(t, row, sign, abs(d[j]), np.float64(_PUSH_PIVOT))
+        place, step = dual_ratio_test(t, row, sign, abs(d[j]), _PUSH_PIVOT)
         move(d, row, sign * step)
         d[j] -= sign * step
         if place >= 0:
-            entering = np.int64(row.variable[place])
+            entering = as_int(row.variable[place])
             lu.clear(f.vector, find_spike(t.columns, f, entering))
             if not exchange(t, f, entering, j, row.entry[place]):
                 return STALE
@@ -78,7 +78,7 @@ def _move_to(t: Tableau, j: int, column: Line, target: float, least: float) -> i
 @loop
 def push_primals(t: Tableau, f: Factor, queue: np.ndarray, cursor: np.ndarray, pause: int) -> int:
     """Brings each nonbasic variable in `queue` to its nearer bound, or else makes it basic."""
-    v, least = t.primal.value, np.float64(_PUSH_PIVOT)
+    v, least = t.primal.value, _PUSH_PIVOT
     while cursor[0] < len(queue):
         if f.counts[WORK] >= pause:
             return PAUSED
@@ -94,7 +94,7 @@ def push_primals(t: Tableau, f: Factor, queue: np.ndarray, cursor: np.ndarray, p
             if place != -2:
                 break
         if place >= 0:
-            leaving = np.int64(column.variable[place])
+            leaving = as_int(column.variable[place])
             lu.clear(f.vector, find_eta(f, leaving))
             if not exchange(t, f, j, leaving, column.entry[place]):
                 return STALE
@@ -118,13 +118,13 @@ def _place_of(line: Line, j: int) -> int:
 
 
 @loop
-def dual_simplex(t: Tableau, f: Factor, weight: np.ndarray, pivots: np.ndarray, pause: int) -> int:
+def dual_simplex(t: Tableau, f: Factor, weight: np.ndarray, pause: int) -> int:
     """Brings the basic variables within their bounds. No reduced cost may have the wrong sign."""
     (v, tolerance), d = t.primal, t.dual.value
     while f.counts[WORK] < pause:
-        leaving, best, slots = -1, 0.0, len(f.slot_of_row) + f.counts[lu.UPDATES]
+        leaving, best, slots = as_int(-1), 0.0, len(f.slot_of_row) + f.counts[lu.UPDATES]
         for s in range(slots):
-            j = np.int64(f.basic[s])
+            j = as_int(f.basic[s])
             excess = max(t.lower[j] - v[j], v[j] - t.upper[j])
             if excess > tolerance[j] and excess * excess > best * weight[j] and f.slot[j] == s:
                 leaving, best = j, excess * excess / weight[j]
@@ -133,14 +133,14 @@ def dual_simplex(t: Tableau, f: Factor, weight: np.ndarray, pivots: np.ndarray, 
             return DONE
         sign, bound = (1.0, t.upper[leaving]) if v[leaving] > t.upper[leaving] else (-1.0, t.lower[leaving])
         row = find_row(t, f, leaving)
-        place, step = dual_ratio_test(t, row, sign, np.inf, np.float64(_SIMPLEX_PIVOT))
+        place, step = dual_ratio_test(t, row, sign, np.inf, _SIMPLEX_PIVOT)
         if place < 0:
             return NO_PIVOT
-        entering = np.int64(row.variable[place])
+        entering = as_int(row.variable[place])
         column = find_column(t, f, entering)
         own = _place_of(column, leaving)
         if own < 0:
-            return NO_PIVOT
+            return STALE
         move(d, row, sign * step)
         d[leaving] = -sign * step
         change = (v[leaving] - bound) / column.entry[own]
@@ -148,18 +148,17 @@ def dual_simplex(t: Tableau, f: Factor, weight: np.ndarray, pivots: np.ndarray, 
         v[entering], v[leaving] = v[entering] + change, bound
         weight[entering] = max(weight[leaving] / column.entry[own] ** 2, 1.0)
         _update_weights(weight, column, own, leaving)
-        pivots[0] += 1
         if not exchange(t, f, entering, leaving, row.entry[place]):
             return STALE
     return PAUSED
 
 
 @loop
-def primal_simplex(t: Tableau, f: Factor, weight: np.ndarray, pivots: np.ndarray, pause: int) -> int:
+def primal_simplex(t: Tableau, f: Factor, weight: np.ndarray, pause: int) -> int:
     """Gives the reduced costs their right signs. A value beyond its bound is taken to be on it."""
     d, tolerance = t.dual
     while f.counts[WORK] < pause:
-        entering, best = -1, 0.0
+        entering, best = as_int(-1), 0.0
         for j in range(len(d)):
             if is_attractive(t.freedom[j], d[j], tolerance[j]) and d[j] * d[j] > best * weight[j]:
                 entering, best = j, d[j] * d[j] / weight[j]
@@ -168,13 +167,12 @@ def primal_simplex(t: Tableau, f: Factor, weight: np.ndarray, pivots: np.ndarray
             return DONE
         column = find_column(t, f, entering)
         target = t.upper[entering] if d[entering] < 0 else t.lower[entering]
-        place = _move_to(t, entering, column, target, np.float64(_SIMPLEX_PIVOT))
+        place = _move_to(t, entering, column, target, _SIMPLEX_PIVOT)
         if place == -2:
             return NO_PIVOT
-        pivots[0] += 1
         if place == -1:
             continue
-        leaving = np.int64(column.variable[place])
+        leaving = as_int(column.variable[place])
         row = find_row(t, f, leaving)
         step = d[entering] / column.entry[place]
         move(d, row, step)

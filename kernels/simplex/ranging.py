@@ -8,7 +8,7 @@ from copt.kernels.simplex.pivoting import DONE, PAUSED
 from copt.kernels.simplex.tableau import Tableau, dual_ratio_test, find_column, find_row, primal_ratio_test
 
 _LEAST_ENTRY = 1e-11
-ROOM = 1e-7  # a shorter step counts as none
+_ROOM = 1e-7  # a shorter step counts as none
 
 
 @loop
@@ -27,7 +27,6 @@ def find_reach(
     A basic variable on a bound may take a reduced cost. Where there is room for that, the multipliers are not
     unique, and `varies` marks those that would move.
     """
-    least = np.float64(_LEAST_ENTRY)
     while cursor[0] < len(queue):
         if f.counts[WORK] >= pause:
             return PAUSED
@@ -36,11 +35,11 @@ def find_reach(
         line = find_row(t, f, j) if f.slot[j] >= 0 else find_column(t, f, j)
         for side in range(2):
             if f.slot[j] < 0:
-                reach[k, side] = primal_ratio_test(t, line, 2.0 * side - 1, np.inf, least)[1]
+                reach[k, side] = primal_ratio_test(t, line, 2.0 * side - 1, np.inf, _LEAST_ENTRY)[1]
                 continue
-            reach[k, side] = step = dual_ratio_test(t, line, 2.0 * side - 1, np.inf, least)[1]
-            if step > ROOM and t.primal.value[j] == (t.upper[j] if side else t.lower[j]):
+            reach[k, side] = step = dual_ratio_test(t, line, 2.0 * side - 1, np.inf, _LEAST_ENTRY)[1]
+            if step > _ROOM and t.primal.value[j] == (t.upper[j] if side else t.lower[j]):
                 varies[j] = True
                 for e in range(len(line.entry)):
-                    varies[line.variable[e]] |= abs(line.entry[e]) > ROOM
+                    varies[line.variable[e]] |= abs(line.entry[e]) > _ROOM
     return DONE

@@ -1,7 +1,7 @@
 """A linear program at a basis, and the rows, columns and ratio tests of its tableau.
 
 Minimize cost'v with W v = 0 and lower <= v <= upper, where W = [A, -I] and v = (x, Ax). The reduced costs are
-d = cost - W'y, so the last m of them are y. A nonbasic variable may lie between its bounds.
+d = cost - W'y. Slacks cost nothing, so the last m are y. A nonbasic variable may lie between its bounds.
 """
 
 from typing import NamedTuple
@@ -10,8 +10,9 @@ import numpy as np
 
 from copt.kernels.csr import Csr
 from copt.kernels.jit import inner, loop
+from copt.kernels.linalg.products import row_times
 from copt.kernels.simplex import factor as lu
-from copt.kernels.simplex.factor import NEGLIGIBLE, WORK, Factor
+from copt.kernels.simplex.factor import NEGLIGIBLE, WORK, Factor, as_int
 
 # How a nonbasic variable can move. At an optimum d >= 0 where it can rise, and d <= 0 where it can fall.
 RISE, FALL = 1, 2
@@ -63,7 +64,7 @@ def correct_values(t: Tableau, f: Factor) -> None:
     """Moves the basic variables so that W v = 0. A second call is a step of iterative refinement."""
     v, W = t.primal.value, t.rows
     for i in range(len(f.slot_of_row)):
-        lu.add(f.vector, np.int64(f.slot_of_row[i]), _MAGNIFY * lu.dot(W, i, v))
+        lu.add(f.vector, as_int(f.slot_of_row[i]), _MAGNIFY * row_times(W, i, v))
     count = lu.solve_upper(f, lu.solve_lower(f))
     for s in f.vector.found[:count]:
         v[f.basic[s]] -= f.vector.x[s] / _MAGNIFY
@@ -77,19 +78,19 @@ def correct_prices(t: Tableau, f: Factor, cost: np.ndarray) -> None:
     y = d[n:]
     for j in range(len(d)):
         if f.slot[j] >= 0:
-            lu.add(f.vector, np.int64(f.slot[j]), _MAGNIFY * (cost[j] - lu.dot(t.columns, j, y)))
-    count = lu.solve_lower_transposed(f, lu.solve_upper_transposed(f, np.int64(0)))
+            lu.add(f.vector, as_int(f.slot[j]), _MAGNIFY * (cost[j] - row_times(t.columns, j, y)))
+    count = lu.solve_lower_transposed(f, lu.solve_upper_transposed(f, as_int(0)))
     for s in f.vector.found[:count]:
         y[f.row_of_slot[s]] += f.vector.x[s] / _MAGNIFY
     lu.clear(f.vector, count)
     for j in range(len(d) - 1, -1, -1):
-        d[j] = 0.0 if f.slot[j] >= 0 else cost[j] - lu.dot(t.columns, j, y)
+        d[j] = 0.0 if f.slot[j] >= 0 else cost[j] - row_times(t.columns, j, y)
 
 
 @inner
 def find_spike(columns: Csr, f: Factor, j: int) -> int:
     for e in range(columns.indptr[j], columns.indptr[j + 1]):
-        lu.add(f.vector, np.int64(f.slot_of_row[columns.indices[e]]), columns.data[e])
+        lu.add(f.vector, as_int(f.slot_of_row[columns.indices[e]]), columns.data[e])
     return lu.solve_lower(f)
 
 
@@ -105,8 +106,8 @@ def find_column(t: Tableau, f: Factor, j: int) -> Line:
 
 @inner
 def find_eta(f: Factor, j: int) -> int:
-    lu.add(f.vector, np.int64(f.slot[j]), 1.0)
-    return lu.solve_upper_transposed(f, np.int64(f.slot[j]))
+    lu.add(f.vector, as_int(f.slot[j]), 1.0)
+    return lu.solve_upper_transposed(f, as_int(f.slot[j]))
 
 
 @inner

@@ -1,8 +1,8 @@
 """A text as lines of blank-separated fields, held in arrays, so that a reader works on whole sections."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from itertools import repeat
-from typing import NamedTuple
 
 import numpy as np
 
@@ -14,13 +14,14 @@ _GOLDEN_RATIO = np.uint64(0x9E3779B97F4A7C15)  # Knuth's multiplicative hash
 _LOW_BYTES = np.array([(1 << 8 * count) - 1 for count in range(9)], "<u8")
 
 
-class Lines(NamedTuple):
+@dataclass(frozen=True)
+class Lines:
     """Some lines, none of them empty. Fields are numbered through the whole text."""
 
     first: np.ndarray  # the number of each line's first field
     width: np.ndarray  # how many fields it has
 
-    def __getitem__(self, which: slice | np.ndarray) -> "Lines":  # type: ignore[override]
+    def __getitem__(self, which: slice | np.ndarray) -> "Lines":
         return Lines(self.first[which], self.width[which])
 
 
@@ -57,7 +58,7 @@ class Fields:
         self._starts, self._ends = self._starts[~continues], self._ends[~np.roll(continues, -1)]
 
     def _cut_remarks(self) -> None:
-        first, width = self.lines
+        first, width = self.lines.first, self.lines.width
         marks = np.flatnonzero((self._bytes[self._starts] == ord("$")) & (self._ends - self._starts == 1))
         line = np.maximum(np.searchsorted(first, marks, "right") - 1, 0)
         remark = marks - first[line] >= 2

@@ -264,7 +264,8 @@ class _Reader:
 
     def _bounds(self, names: list[str], marked: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         fields, form = self.fields, "type [set] column [value]"
-        first, width = self._lines("BOUNDS", (2, 3, 4), form)
+        bound_lines = self._lines("BOUNDS", (2, 3, 4), form)
+        first, width = bound_lines.first, bound_lines.width
         types = fields.keywords(first)
         fields.refuse(types == b"SC", first, "semi-continuous variables (SC) are not supported")
         cause = f"the type of a bound is one of {b' '.join(_BOUND_TYPES).decode()}, not {{!r}}".format

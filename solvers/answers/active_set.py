@@ -23,10 +23,12 @@ from copt.solvers.answers.basis import GaveUp, typical_size
 from copt.solvers.judge import Point
 from copt.solvers.monitor import Monitor
 
-_ROUNDS = 10
+_ROUNDS = 10  # factorizations, at most
+_SMALL_FLOPS, _SMALL_ROUNDS = 1e6, 40  # where they are cheap, further rounds correct one item at a time
 _TOGETHER = 100  # items that cross within this factor of the first change sides with it
 _REFINEMENTS = 12
-_SHIFT = 1e-6
+_SHIFT, _LEAST_SHIFT = 1e-6, 1e-12
+_EXACT = 1e-3  # of the tolerance
 _HELD = 1e40  # a diagonal entry that takes its unknown out of the system
 _NOISE = 1e-12  # beside typical values and multipliers of 1
 
@@ -79,12 +81,30 @@ class _Equations:
         rhs = np.concatenate([-self.q, limits[n:]])
         product, step, zero = np.zeros((3, len(u)))
         np.multiply(held, np.copysign(_HELD, system.shift), out=system.diagonal)
-        linear.factorize(system, np.bool_(True))
+        linear.factorize(system, True)
         linear.multiply(system.lower, zero, u, product)
         linear.solve(system, np.where(held, 0.0, rhs - product), step, (1e-15, 1e-15), _REFINEMENTS)
         u += np.where(held, 0.0, step)
         linear.multiply(system.lower, zero, u, product)
-        return np.concatenate([u[:n], product[n:]]), np.concatenate([product[:n] + self.q, -u[n:]])
+        return np.concatenate([u[:n], product[n:]]), binds * np.concatenate([product[:n] + self.q, -u[n:]])
+
+    def advance(
+        self, values: np.ndarray, prices: np.ndarray, binds: np.ndarray, wrong_sign: np.ndarray, spread: float
+    ) -> np.ndarray:
+        """Moves toward a solution until a value meets a limit or a price changes sign.
+
+        Returns the items that do so within `spread` times that step: those were guessed wrong.
+        """
+        excess = np.where(binds, wrong_sign * abs(prices), np.maximum(self.low - values, values - self.high))
+        wrong = np.flatnonzero(excess > np.where(binds, self.price_noise, self.noise))
+        if not len(wrong):
+            return wrong
+        room = np.where(values < self.low, self.values - self.low, self.high - self.values)
+        margin = np.maximum(np.where(binds, abs(self.prices), room)[wrong], _NOISE)
+        crossing = margin / (margin + excess[wrong])
+        self.values += crossing.min() * (values - self.values)
+        self.prices += crossing.min() * (prices - self.prices)
+        return wrong[crossing <= spread * crossing.min()]
 
     def rounded(self, program: Program, values: np.ndarray, prices: np.ndarray) -> Point:
         """The point in the user's units, with what is all but zero or on a bound put there."""
@@ -100,36 +120,33 @@ def exact_solution(
 ) -> Point:
     """A solution that is exactly complementary and passes the final check. Raises `GaveUp` if none is found."""
     equations = _Equations(program, point)
-    low, high = equations.low, equations.high
-    room = np.array([equations.values - low, high - equations.values])
+    low, high, system = equations.low, equations.high, equations.system
     # Of a distance from a limit and its multiplier, the smaller is on its way to zero.
-    at_low = (low == high) | (room[0] <= np.maximum(equations.prices, 0))
-    at_high = ~at_low & (room[1] <= np.maximum(-equations.prices, 0))
+    at_low = (low == high) | (equations.values - low <= np.maximum(equations.prices, 0))
+    at_high = ~at_low & (high - equations.values <= np.maximum(-equations.prices, 0))
     best = None
-    for _ in range(_ROUNDS):
-        if monitor.stop_reason():
-            raise GaveUp("the run was stopped")
+    for attempt in range(_SMALL_ROUNDS if system.factor.schedule.flops < _SMALL_FLOPS else _ROUNDS):
         binds = at_low | at_high
         solve = partial(equations.solve, binds, np.where(at_low, low, high))
-        values, prices = kkt.run_with_team(equations.system, solve, threads, monitor.stop_reason)
+        values, prices = kkt.run_with_team(system, solve, threads, monitor.stop_reason)
+        if monitor.stop_reason():
+            raise GaveUp("the run was stopped")
         wrong_sign = (low < high) & ((at_low & (prices < 0)) | (at_high & (prices > 0)))
-        exact = equations.rounded(program, values, prices * (binds & ~wrong_sign))
+        exact = equations.rounded(program, values, prices * ~wrong_sign)
         if exact.error <= (best.error if best else tol):
             best = exact
-        # On the way from the interior point to this one, the items that were guessed wrong cross zero first.
-        excess = np.where(binds, wrong_sign * abs(prices), np.maximum(low - values, values - high))
-        wrong = np.flatnonzero(excess > np.where(binds, equations.price_noise, equations.noise))
-        if best and (best.error <= 1e-3 * tol or not len(wrong)):
+        if exact.error <= _EXACT * tol:
             break
-        if not len(wrong):  # the shift has kept refinement from converging, or hides a small contradiction
-            equations.system.shift[:] /= 100
-            continue
-        margin = np.maximum(
-            np.where(binds, abs(equations.prices), np.where(values < low, *room))[wrong], _NOISE
-        )
-        crossing = margin / (margin + excess[wrong])
-        first = wrong[crossing <= _TOGETHER * crossing.min()]
-        at_low[first], at_high[first] = (~binds & (values < low))[first], (~binds & (values > high))[first]
+        wrong = equations.advance(values, prices, binds, wrong_sign, _TOGETHER if attempt < _ROUNDS else 1)
+        if len(wrong):
+            at_low[wrong], at_high[wrong] = (
+                (~binds & (values < low))[wrong],
+                (~binds & (values > high))[wrong],
+            )
+        elif system.shift[0] > 10 * _LEAST_SHIFT:
+            system.shift[:] /= 100  # it kept refinement from converging, or hides a small contradiction
+        else:
+            break
     if best is None:
         raise GaveUp("the binding constraints could not be told from the others")
     return best

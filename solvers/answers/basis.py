@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -118,11 +119,11 @@ class Basis:
             if outcome == markowitz.FINISHED:
                 tableau.set_freedom(self.tableau, self.factor.slot)
                 return
-            if 4 * len(self._active.index) > _LARGEST_POOL:
+            if 4 * len(self._active.indices) > _LARGEST_POOL:
                 raise GaveUp("the factors of a basis would take too much memory")
-            self._allocate(4 * len(self._active.index), self.factor.slot, self.factor.counts)
+            self._allocate(4 * len(self._active.indices), self.factor.slot, self.factor.counts)
 
-    def run(
+    def _run(
         self, kernel: Callable[..., int], *arguments: Any, refresh: Callable[[], None] | None = None
     ) -> int:
         """Runs a kernel that pivots until it ends. `refresh` is called whenever the factors are renewed."""
@@ -138,13 +139,30 @@ class Basis:
     def run_over(self, kernel: Callable[..., int], queue: np.ndarray, *arguments: Any) -> None:
         """Runs a kernel over a queue of variables."""
         if len(queue):
-            self.run(kernel, queue, np.zeros(1, np.int64), *arguments)
+            self._run(kernel, queue, np.zeros(1, np.int64), *arguments)
+
+    def recompute(self) -> None:
+        """Solves for the basic values and the prices from zero, so that whole numbers stay whole, and refines."""
+        self.tableau.primal.value[self.is_basic] = self.tableau.dual.value[:] = 0.0
+        for _ in range(2):
+            self.correct_values()
+            self.correct_prices(self.cost)
 
     def correct_values(self) -> None:
         tableau.correct_values(self.tableau, self.factor)
 
-    def correct_prices(self) -> None:
-        tableau.correct_prices(self.tableau, self.factor, self.cost)
+    def correct_prices(self, cost: np.ndarray) -> None:
+        tableau.correct_prices(self.tableau, self.factor, cost)
+
+    def dual_simplex(self) -> bool:
+        """From prices of the right signs to an optimum. False if the program is infeasible."""
+        weights = np.ones(len(self.cost))
+        return self._run(pivoting.dual_simplex, weights, refresh=self.correct_values) == pivoting.DONE
+
+    def primal_simplex(self, cost: np.ndarray) -> bool:
+        """From feasible values, and the prices of `cost`, to an optimum. False if the program is unbounded."""
+        weights, refresh = np.ones(len(cost)), partial(self.correct_prices, cost)
+        return self._run(pivoting.primal_simplex, weights, refresh=refresh) == pivoting.DONE
 
 
 def _allowance(wanted: np.ndarray, sizes: np.ndarray) -> np.ndarray:

@@ -2,9 +2,10 @@
 
 import numpy as np
 
+from copt.kernels import csr
 from copt.kernels.convex.program import Program
 from copt.kernels.simplex import pivoting, tableau
-from copt.kernels.simplex.tableau import FALL, RISE
+from copt.kernels.simplex.tableau import FALL, RISE, Tableau
 from copt.solvers import judge
 from copt.solvers.answers.basis import Basis, GaveUp
 from copt.solvers.judge import Point
@@ -36,11 +37,16 @@ def optimal_vertex(program: Program, point: Point, tol: float, monitor: Monitor)
     t, n = basis.tableau, basis.n
     for _ in range(_ROUNDS):
         basis.run_over(pivoting.push_primals, np.flatnonzero(t.freedom == RISE + FALL))
-        for correct in 2 * (basis.correct_values, basis.correct_prices):
-            correct()
+        basis.recompute()
         out_of_bounds, wrong_signs = tableau.count_faults(t)
-        if (out_of_bounds or wrong_signs) and _clean_up(basis, dual=out_of_bounds > 0):
-            continue
+        basic = basis.is_basic
+        if out_of_bounds:
+            _perturb_costs(t)
+        if out_of_bounds or wrong_signs:
+            ended = basis.dual_simplex() if out_of_bounds else basis.primal_simplex(basis.cost)
+            if ended or (basic != basis.is_basic).any():
+                continue
+            basis.recompute()  # no pivot can mend the fault, which may yet be small enough to pass
         tableau.remove_noise(t)
         values, prices = t.primal.value * basis.unit, t.dual.value * basis.price_unit
         vertex = judge.measure(program, values[:n], prices[n:], prices[:n])
@@ -52,17 +58,20 @@ def optimal_vertex(program: Program, point: Point, tol: float, monitor: Monitor)
     raise GaveUp("no basis was accurate enough")
 
 
-def _clean_up(basis: Basis, dual: bool) -> bool:
-    """Runs the dual or the primal simplex method, and says whether it moved."""
-    t = basis.tableau
-    (d, tolerance), weights, pivots = t.dual, np.ones(len(t.freedom)), np.zeros(1, np.int64)
-    if dual:
-        # Shifting the costs gives each its right sign, and small differences between them break ties.
-        margin = _PERTURBATION * tolerance * np.random.default_rng(0).uniform(1, 2, len(d))
-        np.copyto(d, np.maximum(d, margin), where=t.freedom == RISE)
-        np.copyto(d, np.minimum(d, -margin), where=t.freedom == FALL)
-        d[t.freedom == RISE + FALL] = 0.0
-        basis.run(pivoting.dual_simplex, weights, pivots, refresh=basis.correct_values)
-    else:
-        basis.run(pivoting.primal_simplex, weights, pivots, refresh=basis.correct_prices)
-    return bool(pivots[0])
+def warmup() -> None:
+    """Compiles the two simplex methods, which a good interior point seldom needs."""
+    A = csr.from_triplets(np.zeros(2), np.arange(2), np.ones(2), (1, 2))
+    program = Program(csr.empty(2, 2), np.ones(2), 0.0, A, np.ones(1), np.ones(1), np.zeros(2), np.ones(2))
+    point = judge.measure(program, np.array([1.0, 0.0]), np.ones(1), np.zeros(2))
+    basis = optimal_vertex(program, point, 1e-8, Monitor())[1]
+    basis.dual_simplex()
+    basis.primal_simplex(basis.cost)
+
+
+def _perturb_costs(t: Tableau) -> None:
+    """Gives each reduced cost its right sign, with small differences between them to break ties."""
+    d, tolerance = t.dual
+    margin = _PERTURBATION * tolerance * np.random.default_rng(0).uniform(1, 2, len(d))
+    np.copyto(d, np.maximum(d, margin), where=t.freedom == RISE)
+    np.copyto(d, np.minimum(d, -margin), where=t.freedom == FALL)
+    d[t.freedom == RISE + FALL] = 0.0

@@ -15,6 +15,7 @@ from copt.solvers.answers import conflicts, sensitivity
 from copt.solvers.answers.active_set import exact_solution
 from copt.solvers.answers.basis import Basis, GaveUp
 from copt.solvers.answers.crossover import basis_near, optimal_vertex
+from copt.solvers.answers.ranges import find_ranges
 from copt.solvers.judge import Point, Proposal
 from copt.solvers.monitor import Monitor
 from copt.solvers.options import Options
@@ -69,10 +70,7 @@ def _polish(
     try:
         details["unique_multipliers"] = _uniqueness(problem, basis, proposal.messages)
         if options.ranges:
-            basis.effort = np.inf
-            details["ranges"] = sensitivity.ranges(problem, basis)
-            if not details["unique_multipliers"]:
-                proposal.messages.append("The vertex is degenerate, so a range may reach further than shown.")
+            details["ranges"] = find_ranges(problem, basis, proposal.messages)
     except GaveUp as reason:
         if options.ranges:
             proposal.messages.append(f"There are no ranges, as {reason}.")
@@ -97,7 +95,7 @@ def _uniqueness(problem: Problem, basis: Basis, messages: list[str]) -> bool | N
     if len(varying):
         messages.append(
             "The multipliers are not unique: other values are as valid for at least "
-            f"{some(problem.constraint_names, varying)}. Raising a limit may then have another price than lowering it."
+            f"{some(problem.constraint_names, varying)}. Raising a limit and lowering it may differ in price."
         )
         return False
     messages.append("More constraints and bounds bind than are needed, so the multipliers may not be unique.")

@@ -198,3 +198,16 @@ def test_the_wheel_holds_every_source_and_example_and_only_copt():
     subprocess.run([sys.executable, "-m", "pip", "wheel", "-q", "--no-deps", "./tree"], check=True)
     with zipfile.ZipFile(next(Path().glob("*.whl"))) as wheel:
         assert {name for name in wheel.namelist() if ".dist-info/" not in name} == expected
+
+
+def test_warmup_leaves_no_kernel_of_polishing_to_compile():
+    code = """if True:
+        from copt.kernels.simplex import markowitz, pivoting, ranging, scaling, tableau
+        from copt.programs import warmup
+        warmup()
+        for module in markowitz, pivoting, ranging, scaling, tableau:
+            for name, kernel in vars(module).items():
+                if getattr(kernel, "targetoptions", {}).get("nogil") and name != "transpose":
+                    assert len(kernel.signatures) == 1, name
+    """
+    subprocess.run([sys.executable, "-c", code], check=True)

@@ -27,7 +27,7 @@ def assert_solves_match_numpy(basis):
     v += basic * np.linspace(1, 2, len(v))
     t.dual.value[:] = 0
     basis.correct_values()
-    basis.correct_prices()
+    basis.correct_prices(basis.cost)
     np.testing.assert_allclose(v[basic], np.linalg.solve(W[:, basic], -W[:, ~basic] @ v[~basic]), atol=1e-6)
     y = np.linalg.solve(W[:, basic].T, basis.cost[basic])
     np.testing.assert_allclose(t.dual.value, basis.cost - W.T @ y, atol=1e-6)
