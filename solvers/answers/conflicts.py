@@ -34,7 +34,7 @@ def describe_infeasible(
             repair, prices = _least_change(problem, program, options, monitor)
             farkas = prices if judge.proves_infeasible(program, prices) else farkas
     if judge.has_crossed_limits(program):
-        details = _crossed_limits(problem)
+        details = crossed_limits(problem)
     else:
         if options.polish:
             with suppress(GaveUp):
@@ -59,7 +59,7 @@ def _members(problem: Problem, y: np.ndarray, z: np.ndarray, irreducible: bool) 
     }
 
 
-def _crossed_limits(problem: Problem) -> dict[str, Any]:
+def crossed_limits(problem: Problem) -> dict[str, Any]:
     rows, bounds = np.flatnonzero(problem.lower > problem.upper)[:1].tolist(), []
     for j in [] if rows else np.flatnonzero(problem.lb > problem.ub)[:1].tolist():
         bounds.append(
