@@ -1,0 +1,1 @@
+"""The iterations of the methods for nonlinear programs."""

@@ -1,0 +1,150 @@
+"""The problem with its active limits held as equalities: Newton steps on it, and its curvature."""
+
+import numpy as np
+
+from copt.kernels.jit import inner, loop
+from copt.kernels.linalg import system as kkt
+from copt.kernels.nonlinear import newton, progress
+from copt.kernels.nonlinear.functions import Functions, arrive
+from copt.kernels.nonlinear.state import (
+    ANSWER,
+    ANSWER_MULTIPLIER,
+    CORRECTED_SOLUTION,
+    CORRECTED_STEP,
+    DUAL_SHIFT,
+    ERROR,
+    GRADIENT,
+    HIGH,
+    LOW,
+    MU,
+    MULTIPLIER,
+    POINT,
+    PRIMAL_SHIFT,
+    RHS,
+    SIGMA,
+    SOLUTION,
+    STEP,
+    STRICT_ERROR,
+    TRIAL,
+    VALUE,
+    State,
+    copy,
+)
+
+POLISHING_STEPS = 3
+SHIFT = 1e-9
+CURVATURE_TOL = 1e-8  # less curvature than this, beside one plus the Hessian's diagonal, is none
+
+
+@inner
+def _named_limit(items: np.ndarray, i: int) -> float:
+    return items[LOW, i] if items[MULTIPLIER, i] > 0 else items[HIGH, i]
+
+
+@inner
+def _hold(state: State, ratio: float, least: float) -> int:
+    """Holds each item whose multiplier exceeds both `least` and `ratio` times its distance from its limit.
+
+    Returns how many others have a multiplier, or are held but not yet at their limit.
+    """
+    items, loose = state.items, 0
+    for i in range(items.shape[1]):
+        size, distance = abs(items[MULTIPLIER, i]), abs(items[VALUE, i] - _named_limit(items, i))
+        held = items[LOW, i] == items[HIGH, i] or size > max(least, ratio * distance)
+        items[SIGMA, i] = np.inf if held else 0.0
+        loose += int(items[LOW, i] < items[HIGH, i] and size > 0 and (distance > 0 or not held))
+    return loose
+
+
+@inner
+def _project(state: State, limits: np.ndarray) -> None:
+    """Makes the trial point and the multipliers meet their bounds, their signs and complementarity."""
+    items = state.items
+    for i in range(len(limits)):
+        held, low, high = items[SIGMA, i] == np.inf, items[LOW, i], items[HIGH, i]
+        items[TRIAL, i] = limits[i] if held else min(max(items[TRIAL, i], low), high)
+        wrong = items[MULTIPLIER, i] * (1.0 if limits[i] == low else -1.0) < 0
+        if low < high and (wrong or not held):
+            items[MULTIPLIER, i] = 0.0
+
+
+@loop
+def polish(state: State, functions: Functions, system: kkt.System, tol: float) -> bool:
+    """Moves a solution onto its active limits, and zeroes the other multipliers, unless that makes it worse."""
+    items, scalars, n, size = state.items, state.scalars, state.n, len(system.diagonal)
+    if not _hold(state, np.float64(1), np.float64(0)):
+        return False
+    limits, point, multipliers = items[STEP], items[CORRECTED_STEP], items[CORRECTED_SOLUTION]
+    copy(items[POINT], point)
+    copy(items[MULTIPLIER], multipliers)
+    copy(items[POINT], items[TRIAL])
+    for i in range(size):
+        limits[i] = _named_limit(items, i)
+    enough = min(scalars[STRICT_ERROR], tol)
+    scalars[PRIMAL_SHIFT], scalars[DUAL_SHIFT], scalars[MU] = (
+        SHIFT,
+        max(scalars[DUAL_SHIFT], 1e-3 * SHIFT),
+        0.0,
+    )
+    for step in range(POLISHING_STEPS + 1):
+        _project(state, limits)
+        if not arrive(state, functions, system.lower, np.bool_(False)):
+            break
+        for again in range(2):
+            for j in range(n * again):
+                items[MULTIPLIER, j] = items[GRADIENT, j]
+            _project(state, limits)
+            progress.measure(state, system.lower, tol)
+        if scalars[ERROR] <= (enough if step else 1e-6 * enough):
+            progress.save(state, items[ANSWER], items[ANSWER_MULTIPLIER])
+            return True
+        if step == POLISHING_STEPS or (step > 0 and scalars[ERROR] > 1e3 * tol):
+            break
+        if step == 0 and newton.factorize_with(state, system, np.float64(0)) != (n, size - n):
+            break
+        for i in range(size):
+            held = items[SIGMA, i] == np.inf
+            items[RHS, i] = (
+                (0.0 if held else -items[GRADIENT, i])
+                if i < n
+                else limits[i] - items[VALUE, i]
+                if held
+                else 0.0
+            )
+        newton.solve(state, system, items[SOLUTION], np.bool_(False))
+        if not kkt.largest(items[SOLUTION]) < np.inf:
+            break
+        for i in range(size):
+            if i < n:
+                items[TRIAL, i] += items[SOLUTION, i]
+            else:
+                items[MULTIPLIER, i] -= items[SOLUTION, i]
+    copy(point, items[TRIAL])
+    copy(multipliers, items[MULTIPLIER])
+    arrive(state, functions, system.lower, np.bool_(False))
+    progress.measure(state, system.lower, tol)
+    return False
+
+
+@loop
+def curves_upward(state: State, system: kkt.System, margin: float) -> bool:
+    """Whether the Hessian, less `margin` times the tolerance, is positive definite where the held items allow.
+
+    The shift of the rows only adds a multiple of J'J, so a yes is true whether or not they are dependent.
+    """
+    items, n = state.items, state.n
+    indptr, indices, data, size = system.lower
+    for j in range(n):
+        if items[SIGMA, j] < np.inf:
+            last = indptr[j + 1] - 1
+            own = abs(data[last]) if last >= indptr[j] and indices[last] == j else 0.0
+            items[SIGMA, j] = -margin * CURVATURE_TOL * (1 + 1e-4 * own)
+    state.scalars[PRIMAL_SHIFT], state.scalars[DUAL_SHIFT] = 0.0, 1e-3 * SHIFT if len(system.swaps) else SHIFT
+    return newton.factorize_with(state, system, np.float64(0)) == (n, size - n)
+
+
+@loop
+def is_strict_minimum(state: State, system: kkt.System) -> bool:
+    """The second-order sufficient condition, on the tangent space of the limits with clearly nonzero multipliers."""
+    _hold(state, np.float64(1e3), np.float64(1e-7))
+    return curves_upward(state, system, np.float64(1))

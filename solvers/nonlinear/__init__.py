@@ -1,0 +1,1 @@
+"""Local methods for nonlinear programs, and the check of what they find."""

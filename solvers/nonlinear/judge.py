@@ -1,0 +1,77 @@
+"""The final check of a nonlinear program, on its own functions, unscaled."""
+
+import numpy as np
+
+from copt.kernels import check as linear
+from copt.kernels.csr import Csr
+from copt.kernels.nonlinear import check
+from copt.kernels.nonlinear.progress import RUNAWAY
+from copt.solvers.judge import Point
+from copt.solvers.nonlinear.program import Program
+
+STATIONARY = 1e-5  # the share of a least violation that the linearized rows may still promise to remove
+BOTTOMLESS = -1e100
+
+
+def _with_room(pattern: Csr) -> Csr:
+    return Csr(pattern.indptr, pattern.indices, np.empty(len(pattern.indices)), pattern.columns)
+
+
+def measure(program: Program, x: np.ndarray, y: np.ndarray, z: np.ndarray) -> Point:
+    """The residuals of a point of the minimization. The z of fixed variables are filled in."""
+    evaluator, sense = program.evaluator, program.sense
+    c, gradient = np.empty(program.m), np.empty(program.n)
+    jacobian, hessian = _with_room(evaluator.jacobian_pattern), _with_room(evaluator.hessian_pattern)
+    f = sense * evaluator.values(x, c)
+    evaluator.derivatives(x, gradient, jacobian.data)
+    evaluator.hessian(x, -sense, y, hessian.data)
+    if sense < 0:
+        gradient = -gradient
+    work = np.zeros((4, max(program.n, program.m)))
+    return Point(
+        x,
+        y,
+        z,
+        c,
+        f,
+        *check.residuals(f, c, gradient, jacobian, hessian, program.low, program.high, x, y, z, work),
+    )
+
+
+def without_multipliers(program: Program, x: np.ndarray) -> Point:
+    return measure(program, x, np.zeros(program.m), np.zeros(program.n))
+
+
+def least_violation(
+    program: Program, point: Point, weights: np.ndarray, units: np.ndarray, tol: float
+) -> tuple[np.ndarray, np.ndarray] | None:
+    """If the point is infeasible, and stationary for the sum of its squared violations times `weights`, the
+    multipliers y and z that show it. Each variable may move by its own size or its unit, within its bounds."""
+    if not 10 * tol < point.primal < np.inf:
+        return None
+    p, x = program.problem, point.x
+    shortfall = np.clip(point.activity, p.lower, p.upper) - point.activity
+    y, z, size = weights * shortfall, np.zeros(program.n), np.zeros(program.n)
+    jacobian = _with_room(program.evaluator.jacobian_pattern)
+    program.evaluator.derivatives(x, np.empty(program.n), jacobian.data)
+    linear.subtract_transposed(jacobian, y, z, size)
+    reach, room = np.maximum(abs(x), units), np.where(z > 0, x - p.lb, p.ub - x)
+    if not np.where(room > 0, abs(z), 0.0) @ np.minimum(reach, room) <= STATIONARY * (y @ shortfall):
+        return None
+    least = STATIONARY * (y * shortfall).max()
+    return np.where(y * shortfall > STATIONARY * least, y, 0.0), np.where(
+        (room < reach) & (abs(z) * reach > least), z, 0.0
+    )
+
+
+def runaway_variables(
+    program: Program, point: Point, start: Point, units: np.ndarray, tol: float
+) -> np.ndarray | None:
+    """If the point is feasible and the objective has fallen past all measure, the variables that took it there."""
+    moved = abs(point.x - start.x) / np.maximum(abs(start.x), units)
+    unlimited = np.where(point.x > start.x, program.problem.ub, -program.problem.lb) == np.inf
+    far = (unlimited & (abs(point.x) > RUNAWAY * units)).any()
+    fell = point.objective < start.objective - 1e-3 * (1 + abs(start.objective))
+    if point.primal <= tol and fell and (far or point.objective < BOTTOMLESS):
+        return np.flatnonzero(moved >= np.sqrt(moved.max()) if moved.max() > 1 else moved == moved.max())
+    return None
