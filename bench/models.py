@@ -321,6 +321,7 @@ def matrix(settings: Settings) -> Iterator[Table]:
         "LP 1000 x 2000": partial(_linear_program, 1000, 2000, 1),
         "sparse LP 100k x 200k": partial(_linear_program, 100_000, 200_000, 5e-5),
         "least squares 4000 x 500": partial(_least_squares, 4000, 500),
+        "least squares 500 x 4000": partial(_least_squares, 500, 4000),
         "portfolio 100": partial(_portfolio, 100),
         "portfolio 1500": partial(_portfolio, 1500),
         "assignment 400": partial(_assignment, 400),

@@ -45,8 +45,14 @@ def convert(
         messages = []
     else:
         from copt.problems.formats.mps_writer import write_mps
+        from copt.problems.lifting import lifted
 
-        messages = write_mps(problem, path)
+        sparse = lifted(problem)
+        messages = write_mps(sparse, path)
+        if sparse.n > problem.n:
+            messages.append(
+                "Each long sum that is squared has a variable and a row of its own, named squared_sum."
+            )
     for message in messages:
         terminal.note(message)
     if as_json:

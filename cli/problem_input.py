@@ -61,9 +61,8 @@ def read_problem(file: str, values: dict[str, str], relax: bool, silent: bool = 
 
 
 def describe(problem: "Problem") -> str:
-    kind = "nonlinear" if problem.nonlinear else "quadratic" if len(problem.P.data) else "linear"
     sizes = [terminal.count(problem.n, "variable"), terminal.count(problem.m, "constraint")]
-    if not problem.nonlinear:
+    if problem.kind != "nonlinear":
         sizes.append(terminal.count(len(problem.A.data), "nonzero"))
     name = problem.name or (problem.sources[0].name if problem.sources else "problem")
-    return f"{name}: a {kind} program to {'maximize' if problem.maximize else 'minimize'}, {', '.join(sizes)}"
+    return f"{name}: a {problem.kind} program to {'maximize' if problem.maximize else 'minimize'}, {', '.join(sizes)}"

@@ -3,11 +3,14 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, overload
+from typing import TYPE_CHECKING, Any, overload
 
 import numpy as np
 
 from copt.kernels.csr import Csr
+
+if TYPE_CHECKING:
+    from copt.problems.terms import Written
 
 
 class Numbered(Sequence[str]):
@@ -53,6 +56,7 @@ class Problem:
     constant moved to the limits. Vectors are contiguous float64, and a missing limit is an infinity.
 
     Any other problem has `nonlinear` terms, which add to the objective and to the rows of Ax. Its P is empty.
+    So has a quadratic program whose P would be needlessly dense; problems/lifting.py gives its sparse form.
     """
 
     P: Csr
@@ -72,6 +76,9 @@ class Problem:
     messages: list[str] = field(default_factory=list)  # what the reader wants the user to know
     read_time: float = 0.0
     nonlinear: Nonlinear | None = None
+    written: "Written | None" = (
+        None  # a quadratic objective, where P, q and the constant do not do it justice
+    )
     sources: list[Path] = field(default_factory=list)  # the problem file, and then each file that it names
     option_lines: Mapping[str, int | None] = field(default_factory=dict)  # where the file gives each option
 
@@ -84,6 +91,13 @@ class Problem:
     def m(self) -> int:
         """The number of constraints."""
         return len(self.lower)
+
+    @property
+    def kind(self) -> str:
+        """The class of program: "linear", "quadratic" (only in its objective) or "nonlinear"."""
+        if self.written or len(self.P.data):
+            return "quadratic"
+        return "nonlinear" if self.nonlinear else "linear"
 
     def __repr__(self) -> str:
         return f"<Problem {self.name!r}: {self.n} variables, {self.m} constraints>"

@@ -20,7 +20,7 @@ def tape_of(problem: Problem) -> Tape:
     except TooDense:
         cause = f"the derivatives have more than {MAX_ENTRIES:,} nonzeros"
         advice = "give each long sum inside a function a variable of its own, tied to it by a constraint"
-        raise InputError(f"{cause}; {advice}", *problem.sources[:1]) from None
+        raise InputError(f"{cause}; {advice}", next(iter(problem.sources), None)) from None
 
 
 def jacobian_pattern(tape: Tape) -> Csr:

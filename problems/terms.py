@@ -12,6 +12,8 @@ from copt.problems.errors import InputError
 from copt.problems.model import Nonlinear
 from copt.problems.triplets import Rows, Triplets, add_up, compress, entries_of
 
+_LONG_SUM = 40
+_DENSE_ENTRIES = 250_000  # a P that is no larger costs little, whatever its form
 _DENSE_SQUARE = "; give each long sum that is squared a variable of its own, tied to it by a constraint"
 
 
@@ -24,6 +26,35 @@ class Terms(NamedTuple):
     offset: np.ndarray
 
 
+class Written(NamedTuple):
+    """A quadratic objective as the user wrote it: q'x + constant + the sum of weight[k] times term k."""
+
+    terms: Terms
+    weight: np.ndarray
+    q: np.ndarray
+    constant: float
+
+    def value(self, x: np.ndarray) -> float:
+        """It keeps the digits that cancel once (x - 1e9)^2 is multiplied out."""
+        row, column, coefficient = self.terms.arguments.select(self.terms.arguments.column < len(x))
+        a, b = (
+            (add_up(row, coefficient * x[column], len(self.terms.offset)) + self.terms.offset)
+            .reshape(-1, 2)
+            .T
+        )
+        products = (a * np.where(self.terms.operation == op.SQUARE, a, b))[self.weight != 0]
+        return float(self.weight[self.weight != 0] @ products + self.q @ x + self.constant)
+
+    def long_squares(self) -> np.ndarray:
+        """The squares of long sums, if multiplying them out would make P far larger than they are; else none."""
+        if len(self.terms.arguments.row) ** 2 <= _DENSE_ENTRIES:
+            return np.zeros(0, np.int64)
+        length = np.bincount(self.terms.arguments.row, minlength=len(self.terms.offset))[::2].astype(float)
+        long = np.flatnonzero((self.terms.operation == op.SQUARE) & (self.weight != 0) & (length > _LONG_SUM))
+        filled = min(length[long] @ length[long], len(self.q) ** 2)
+        return long if filled > max(_DENSE_ENTRIES, 3 * length[long].sum()) else long[:0]
+
+
 class Functions(NamedTuple):
     """The fields of `Problem` that hold the objective and the constraint functions."""
 
@@ -32,6 +63,7 @@ class Functions(NamedTuple):
     constant: float
     A: Csr
     nonlinear: Nonlinear | None
+    written: Written | None
 
 
 def assemble(n: int, m: int, rows: Triplets, constant: float, terms: Terms) -> Functions:
@@ -45,18 +77,20 @@ def assemble(n: int, m: int, rows: Triplets, constant: float, terms: Terms) -> F
     linear = compress(rows, (m + 1, n))
     end = linear.indptr[m]
     A = Csr(linear.indptr[:-1], linear.indices[:end], linear.data[:end], n)
-    P, q, nonlinear = csr.empty(n, n), add_up(linear.indices[end:], linear.data[end:], n), None
+    P, q, nonlinear, written = csr.empty(n, n), add_up(linear.indices[end:], linear.data[end:], n), None, None
     if len(outputs.row):
         used = _used(n, terms, outputs.column)
         if outputs.row[0] == m and not used[~is_quadratic(n, terms)].any():
-            P, gradient, shift = expand(n, terms, add_up(outputs.column, outputs.value, len(used)))
-            q, constant = q + gradient, constant + shift
-        else:
+            written = Written(terms, add_up(outputs.column, outputs.value, len(used)), q, constant)
+        if written is None or len(written.long_squares()):
             nonlinear = _ordered(n, m, terms, used, outputs)
-    numbers = [P.data, q, A.data, constant, outputs.value, terms.arguments.value]
+        else:
+            P, gradient, shift = expand(n, terms, written.weight)
+            q, constant, written = q + gradient, constant + shift, written if shift else None
+    numbers = [P.data, q, A.data, np.array(constant), outputs.value, terms.arguments.value]
     if not all(np.isfinite(part).all() for part in numbers):
         raise InputError("a coefficient is infinite, or too large to store; rescale the model")
-    return Functions(P, q, float(constant), A, nonlinear)
+    return Functions(P, q, float(constant), A, nonlinear, written)
 
 
 def is_quadratic(n: int, terms: Terms) -> np.ndarray:

@@ -4,6 +4,7 @@ from contextlib import suppress
 
 import numpy as np
 
+from copt.problems.lifting import lifted
 from copt.problems.model import Problem
 from copt.solvers.answers.finish import finish
 from copt.solvers.convex.interior_point import NotConvex
@@ -19,16 +20,32 @@ def solve(problem: Problem, options: Options, callback: Callback | None = None) 
     monitor = Monitor(options.time_limit, callback)
     trace = problem.n + problem.m <= TRACED_SIZE if options.trace is None else options.trace
     with monitor.catching_interrupts():
-        if problem.nonlinear is None and options.method in ("auto", "interior-point"):
+        if problem.kind != "nonlinear" and options.method in ("auto", "interior-point"):
             with suppress(NotConvex):
-                return _solve_convex(problem, options, monitor, trace)
+                return _as_written(_solve_convex(lifted(problem), options, monitor, trace), problem)
         from copt.solvers.nonlinear.solve import solve_nonlinear
 
-        result = solve_nonlinear(problem, options, monitor, trace)
+        result = _as_written(solve_nonlinear(problem, options, monitor, trace), problem)
     if options.ranges:
         result.messages.append(
             "There are no ranges: they need a linear program and the interior point method."
         )
+    return result
+
+
+def _as_written(result: Result, problem: Problem) -> Result:
+    """Drops the helpers of a lifted problem, and takes a quadratic objective from the user's own expression."""
+    if problem.written is None:
+        return result
+    n, m = problem.n, problem.m
+    result.problem, result.x, result.z = problem, result.x[:n], result.z[:n]
+    result.y, result.activity = result.y[:m], result.activity[:m]
+    for iterate in result.iterates:
+        iterate |= {
+            key: iterate[key][:size] for key, size in (("x", n), ("y", m), ("z", n)) if key in iterate
+        }
+    if np.isfinite(result.objective):
+        result.objective = problem.written.value(result.x)
     return result
 
 

@@ -114,7 +114,7 @@ def _form(f: int, arguments: Csr, offset: np.ndarray, facts: Facts) -> tuple[flo
 def _term(
     k: int, n: int, operation: np.ndarray, arguments: Csr, offset: np.ndarray, facts: Facts
 ) -> tuple[float, float, int]:
-    code, start = np.int64(operation[k]), arguments.indptr
+    code, start = operation[k] + np.int64(0), arguments.indptr
     low, high, bits = _form(2 * k, arguments, offset, facts)
     other_low, other_high, other_bits = _form(2 * k + 1, arguments, offset, facts)
     if code == op.MAX:
@@ -158,7 +158,7 @@ def _product(k: int, n: int, operation: np.ndarray, arguments: Csr, offset: np.n
     for f in range(2 * k, 2 * k + 2):
         p = arguments.indptr[f]
         if arguments.indptr[f + 1] == p + 1 and arguments.indices[p] >= n and _is_linear(f ^ 1, n, arguments):
-            inside = np.int64(arguments.indices[p]) - n
+            inside = arguments.indices[p] - n
             ratio = _ratio(f ^ 1, 2 * inside, arguments, offset)
             if operation[inside] == op.LOG and ratio != 0.0:
                 return _signed(CONVEX, ratio * arguments.data[p])

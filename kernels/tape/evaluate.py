@@ -118,7 +118,7 @@ def _forward(tape: Tape) -> None:
     u, v = tape.u, tape.w[len(tape.row) :]
     for batch in range(len(tape.batch_start) - 1):
         first, end = tape.batch_start[batch], tape.batch_start[batch + 1]
-        operation = np.int64(tape.operation[first])
+        operation = tape.operation[first]
         takes_two = (op.DERIVATIVES[operation] & op.D_B) != 0 or operation == op.GATE
         _forms(tape, 2 * first, 2 * end, 1 if takes_two else 2)
         if operation == op.MULTIPLY:
@@ -151,7 +151,7 @@ def _partials(tape: Tape) -> None:
     u, v, slope, bend = tape.u, tape.w[len(tape.row) :], tape.slope, tape.bend
     for batch in range(len(tape.batch_start) - 1):
         first, end = tape.batch_start[batch], tape.batch_start[batch + 1]
-        operation = np.int64(tape.operation[first])
+        operation = tape.operation[first]
         if operation == op.MULTIPLY:
             for k in range(first, end):
                 slope[2 * k], slope[2 * k + 1], bend[3 * k + 2] = u[2 * k + 1], u[2 * k], 1.0

@@ -26,7 +26,7 @@ def analyse(
 ) -> Tape:
     """The tape of the functions (Ax, q'x + constant) + outputs v, for the terms v of `problems.model.Nonlinear`."""
     n, terms, forms = len(q), len(operation), len(offset) + outputs.rows
-    size = len(arguments.data) + len(A.data) + np.count_nonzero(q) + len(outputs.data)
+    size = len(arguments.data) + len(A.data) + int(np.count_nonzero(q)) + len(outputs.data)
     start, term_start = np.empty(forms + 1, Index), np.empty(forms, Index)
     column, coefficient = np.empty(size, Index), np.empty(size)
     _list_forms(*arguments[:3], *A[:3], q, *outputs[:3], start, term_start, column, coefficient)

@@ -145,7 +145,7 @@ class Recorder:
         if not math.prod(shape):
             return Constant(np.zeros(shape), axes)
         flat = [broadcast(as_affine(operand), shape, axes).reshape((-1,), ()) for operand in operands]
-        case = sum(_varies(operand) << place for place, operand in enumerate(flat))
+        case: Any = sum(_varies(operand) << place for place, operand in enumerate(flat))
         if operation == op.POWER:
             case = case + 4 * (case == 1) * sum((flat[1].offset == power) * (power + 1) for power in range(3))
         if (case == case[0]).all():

@@ -147,9 +147,10 @@ class _Composer:
         return documents[0] if documents else None
 
     def _value(self, event: Any, depth: int) -> Any:
-        line = event.start_mark.line + 1
+        start, end = event.start_mark, event.end_mark
+        line = start.line + 1
         if isinstance(event, yaml.AliasEvent):
-            return self._alias(event.anchor, line)
+            return self._alias(str(event.anchor), line)
         if event.tag not in _TAGS:
             raise InputError(f"the YAML tag {event.tag!r} has no meaning here; remove it", line=line)
         if depth > MAX_DEPTH:
@@ -160,8 +161,8 @@ class _Composer:
         if isinstance(event, yaml.ScalarEvent):
             value = (Blank if event.value in _NOTHING and not event.style else Text)(event.value)
             self._size += len(value) // 4
-            if event.end_mark.line >= line:
-                value.typed = self._text[event.start_mark.index : event.end_mark.index]
+            if end.line > start.line:
+                value.typed = self._text[start.index : end.index]
         elif isinstance(event, yaml.SequenceStartEvent):
             value = Items()
             while not isinstance(item := self._next(), yaml.SequenceEndEvent):

@@ -33,7 +33,8 @@ def locate(
     """The flat positions in `array` that the indices of `node` pick, in the shape of the result, and its axes."""
     name = node.children[0].value if node.children[0].kind == "name" else "this"
     items = [part for child in node.children[1:] for part in parts_of(child, members)]
-    flat, axes, used = np.arange(array.shape[0]), (), 0
+    flat, used = np.arange(array.shape[0]), 0
+    axes: Axes = ()
     given: list[Constant] = []
     missing = None
     for axis, size in dimensions(array):

@@ -101,7 +101,7 @@ def _declared(document: Any, folder: Path) -> Declarations:
 
 
 def _section(document: Mapping[str, Any], key: str) -> Mapping[Any, Any]:
-    section = document.get(key)
+    section: Any = document.get(key)
     if is_blank(section):
         return {}
     if key == "variables" and is_list(section) and all(isinstance(name, str) for name in section):

@@ -19,9 +19,10 @@ from tests.solvers.test_derivatives import N, random_problem
 needs_ipopt = pytest.mark.skipif(not shutil.which("ipopt"), reason="needs Ipopt")
 
 
-def nl_text(body, n=2, m=0, nonzeros="0 0", defined=0, discrete="0 0 0 0 0"):
+def nl_text(body, n=2, m=0, nonzeros="0 0", defined=0):
     """A file whose lines are given as words, with _ for a space."""
-    header = f"g3 1 1 0\n {n} {m} 1 0 0\n {m} 1\n 0 0\n {n} {n} {n}\n 0 0 0 1\n {discrete}\n {nonzeros}\n 0 0\n {defined} 0 0 0 0\n"
+    header = f"g3 1 1 0\n {n} {m} 1 0 0\n {m} 1\n 0 0\n {n} {n} {n}\n 0 0 0 1\n"
+    header += f" 0 0 0 0 0\n {nonzeros}\n 0 0\n {defined} 0 0 0 0\n"
     return header + "".join(word.replace("_", " ") + "\n" for word in body.split())
 
 

@@ -124,7 +124,8 @@ def test_a_parameter_of_labels_serves_as_an_index_and_in_conditions(read):
 
 
 def test_text_labels_compare_in_the_order_of_their_set(read):
-    text = "sets: {M: [jan, feb, mar]}\nvariables: {x: {over: M}}\nsubject_to:\n  c: sum(x[s] for s in M if s <= t) <= 1 for t in M"
+    text = "sets: {M: [jan, feb, mar]}\nvariables: {x: {over: M}}\n"
+    text += "subject_to:\n  c: sum(x[s] for s in M if s <= t) <= 1 for t in M"
     assert rows_of(read(text))["c[feb]"][1] == {"x[jan]": 1, "x[feb]": 1}
 
 

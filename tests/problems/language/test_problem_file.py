@@ -88,7 +88,8 @@ def test_names_are_row_major_and_labels_stay_as_typed(read):
 
 def test_several_objectives_are_weighted(read):
     problem = read(
-        "variables: [x, y]\nmaximize: {gain: x}\nminimize: {risk: y, unused: exp(y)}\nweights: {gain: 2, risk: 3, unused: 0}"
+        "variables: [x, y]\nmaximize: {gain: x}\nminimize: {risk: y, unused: exp(y)}\n"
+        "weights: {gain: 2, risk: 3, unused: 0}"
     )
     assert (problem.maximize, problem.q.tolist(), problem.nonlinear) == (True, [2, -3], None)
 
@@ -201,7 +202,7 @@ RUNAWAY = [
     X + "minimize: sum(x for i in 1..10^6 for j in 1..10^6 if i * j < 5)",
     X + "minimize: sum(x for i in 1..10^6 for j in 1..i)",
     X + "minimize: sum(x * eye(10^6))",
-    "variables: {x: {size: 100000}}\nminimize: sum(x)^2",
+    "variables: {x: {size: 100000}}\nminimize: sum(x) * (sum(x) + x[0])",
     X + "minimize: " + "(" * 100_000 + "x" + ")" * 100_000,
     X + "minimize: " + "-" * 100_000 + "x",
     X + "minimize: x" + ".T" * 100_000,
