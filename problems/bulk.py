@@ -61,3 +61,12 @@ def to_floats(cells: Any, decimal_comma: bool = False) -> np.ndarray | None:
 def _to_numpy(column: Any) -> np.ndarray:
     """Arrow's own conversion would import pandas where that is installed, which takes longer than reading."""
     return np.concatenate([np.from_dlpack(chunk) for chunk in column.chunks])
+
+
+def pieces_to_floats(text: np.ndarray, offsets: np.ndarray) -> np.ndarray | None:
+    """The numbers text[offsets[i] : offsets[i + 1]] of an array of bytes; None if any is not a number."""
+    buffers = [None, pyarrow.py_buffer(offsets.astype(np.int64, copy=False)), pyarrow.py_buffer(text)]
+    pieces = pyarrow.Array.from_buffers(pyarrow.large_string(), len(offsets) - 1, buffers)
+    with suppress(pyarrow.ArrowInvalid, UnicodeDecodeError):
+        return np.from_dlpack(pieces.cast(pyarrow.float64()))
+    return None

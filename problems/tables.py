@@ -20,7 +20,9 @@ BULK_SIZE = 200_000
 class Table:
     """A rectangle of text cells. Columns are addressed by position, from 0."""
 
-    def __init__(self, path: FilePath, header: Record | None, lines: np.ndarray, columns: list[Any]) -> None:
+    def __init__(
+        self, path: FilePath | None, header: Record | None, lines: np.ndarray, columns: list[Any]
+    ) -> None:
         self.path = path
         self.header = header.cells[: len(columns)] if header else None
         self.header_line = header.line if header else None
@@ -33,6 +35,12 @@ class Table:
     @property
     def width(self) -> int:
         return len(self._columns)
+
+    def with_header(self) -> "Table":
+        """The same table, with its first row as the header."""
+        names = [self.cells(column, slice(1))[0] for column in range(self.width)]
+        header = Record(int(self.lines[0]), [names[0].removeprefix("# "), *names[1:]])
+        return Table(self.path, header, self.lines[1:], [cells[1:] for cells in self._columns])
 
     def name(self, column: int) -> str:
         """The column's name, or its position if it has none."""

@@ -1,0 +1,1 @@
+"""The data that support vector machines learn from."""

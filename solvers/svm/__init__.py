@@ -1,0 +1,1 @@
+"""Support vector machines: their drivers, models and validation."""
