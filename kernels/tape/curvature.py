@@ -191,9 +191,9 @@ def _composed(code: int, exponent: float, low: float, high: float, bits: int) ->
     )
     if low < bottom and not bits & CONCAVE and code == op.POWER:
         return 0.0, np.inf, 0  # its domain need not be convex
-    low, high = max(low, bottom) + 0.0, max(high, bottom)
+    low, high = np.float64(max(low, bottom) + 0.0), np.float64(max(high, bottom))
     shape, trend = _shape(code, exponent, low, high)
-    at_low, at_high = value_of(code, low, exponent), value_of(code, high if high != 0.0 else -0.0, exponent)
+    at_low, at_high = value_of(code, low, exponent), value_of(code, high if high else -abs(high), exponent)
     if trend and at_low == at_low and at_high == at_high:
         least, most = min(at_low, at_high), max(at_low, at_high)
     elif code == op.SIN or code == op.COS:

@@ -64,6 +64,9 @@ def comparable(
     for first, second in zip(lefts, rights, strict=True):
         a, b = _single(interpreter.value(first, ours)), _single(interpreter.value(second, theirs))
         if a.has_text or b.has_text:
+            for node, other in ((first, b), (second, a)):
+                if node.kind == "number" and (other.data >= TEXT).all():  # 1 is not the label 01
+                    interpreter.quoted[node.value] = None
             pairs.append(
                 (codes(interpreter.labels_of(first, ours)), codes(interpreter.labels_of(second, theirs)))
             )

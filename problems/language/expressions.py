@@ -13,7 +13,7 @@ from copt.problems.language import alike, conditions, functions, loops, matrices
 from copt.problems.language.arithmetic import Recorder, add, compute, negate, scale
 from copt.problems.language.indexing import locate
 from copt.problems.language.loops import Members
-from copt.problems.language.sets import IndexSet, Labels
+from copt.problems.language.sets import TEXT, IndexSet, Labels
 from copt.problems.language.syntax import Fault, Node
 from copt.problems.language.values import (
     Constant,
@@ -174,6 +174,8 @@ class Interpreter:
             return
         if self.scope.is_label(name):
             advice = f"; for the label write '{name}' in quotes"
+        elif self.scope.kinds.get(name.upper()) == "set":
+            advice = f"; bind it with `for {name} in {name.upper()}`"
         elif name in functions.NAMES:
             advice = f"; call the function with brackets, as in {name}(x)"
         else:
@@ -206,8 +208,10 @@ class Interpreter:
         return alike.evaluate_alike(nodes, members, self.scope.scalar_columns, self._label_code, evaluate)
 
     def _label_code(self, text: str) -> int:
-        self.quoted[text] = None
-        return self.labels.code(text)
+        code = self.labels.code(text)
+        if code >= TEXT:
+            self.quoted[text] = None
+        return code
 
     def _name(self, node: Node, members: Members) -> Value:
         name = node.value

@@ -23,6 +23,7 @@ from copt.problems.language.values import (
     describe,
     for_each,
     merge,
+    numbers,
     positions,
 )
 from copt.problems.triplets import require_room
@@ -61,11 +62,11 @@ def constant(
     domain: Domain | None,
     owner: str,
     default: Constant | None = None,
-    unfiltered: Constant | None = None,
+    absent: Constant | None = None,
 ) -> Constant:
     """The value of `spec`, over `domain` if that is given.
 
-    `default` fills in missing members; `unfiltered` fills in those that the `if` of a loop leaves out.
+    `default` fills in missing members; `absent` fills in a null in a list, and what the `if` of a loop leaves out.
     """
     with scope.reading(spec, owner):
         if is_blank(spec):
@@ -80,7 +81,7 @@ def constant(
             else:
                 return _from_mapping(scope, spec, domain, owner, default)
         elif is_list(spec) or (isinstance(spec, np.ndarray) and spec.dtype.kind in "UO"):
-            value = _from_list(scope, spec.tolist() if isinstance(spec, np.ndarray) else spec, owner)
+            value = _from_list(scope, spec.tolist() if isinstance(spec, np.ndarray) else spec, owner, absent)
         elif isinstance(spec, np.ndarray) or hasattr(spec, "tocsr"):
             value = from_array(spec)
         elif number_in(spec) is not None or _is_label(scope, spec):
@@ -89,7 +90,7 @@ def constant(
             node = scope.parse(spec)
             if node.kind == "family" and domain is not None:
                 is_filtered = any(clause.kind == "if" for clause in node.children)
-                return _from_loop(scope, node, domain, default or (unfiltered if is_filtered else None))
+                return _from_loop(scope, node, domain, default or (absent if is_filtered else None))
             value = as_constant(scope.tabulated(node, None, f"the members of {owner}"), "its value")
         return value if domain is None else _fitted(value, domain)
 
@@ -130,6 +131,8 @@ def _from_spec(
         raise Fault("`key` needs `over:`, to name the sets that the keys belong to")
     if is_array_file(path) and ("column" in spec or "key" in spec):
         raise Fault(f"{path.name} holds one array, and has no columns to name")
+    if domain and is_keyed and spec.keys() <= {"over", "file"} and not is_array_file(path):
+        is_keyed = scope.sheet(path).has_labels(domain)
     if is_array_file(path) or not (is_keyed or "column" in spec):
         value = read_array(path)
     else:
@@ -141,9 +144,9 @@ def _from_spec(
 def _fitted(value: Constant, domain: Domain) -> Constant:
     """The value, broadcast over the domain."""
     template = Constant(np.broadcast_to(0.0, (1, *domain.shape)), domain.axes)
-    if len(value.axes) > len(domain.axes) or any(
-        size not in (1, wanted) for size, wanted in zip(value.shape[:0:-1], domain.shape[::-1], strict=False)
-    ):
+    sizes = list(zip(value.shape[:0:-1], domain.shape[::-1], strict=False))
+    stretches = 1 if value.axes[1:] else None  # a vector of one is more likely cut short than meant for all
+    if len(value.axes) > len(domain.axes) or any(size not in (stretches, wanted) for size, wanted in sizes):
         raise Fault(f"{describe(template)} is needed, but this is {describe(value)}")
     shape, axes = common_shape([template, value])
     if isinstance(value, Sparse) and value.shape == shape:
@@ -180,7 +183,7 @@ def _from_cells(scope: "Declarations", cells: list[Any], owner: str) -> Constant
 
 def _number(scope: "Declarations", cell: Any, owner: str) -> float:
     number = number_in(cell)
-    if number is not None:
+    if number is not None and cell != "000":  # which is what [1,000] leaves
         return number
     with scope.reading(cell, owner):
         node = scope.parse(cell)
@@ -192,7 +195,7 @@ def _number(scope: "Declarations", cell: Any, owner: str) -> float:
         return float(value.data[0])
 
 
-def _from_list(scope: "Declarations", items: Any, owner: str) -> Constant:
+def _from_list(scope: "Declarations", items: Any, owner: str, absent: Constant | None) -> Constant:
     shape, cells = [1], [items]
     while cells and (is_list(cells[0]) or isinstance(cells[0], np.ndarray)):
         for row in cells:
@@ -204,6 +207,9 @@ def _from_list(scope: "Declarations", items: Any, owner: str) -> Constant:
         shape.append(len(cells[0]))
         cells = [cell for row in cells for cell in row]
     axes = (None,) * (len(shape) - 1)
+    if absent is not None and any(blank := [is_blank(cell) for cell in cells]):
+        given = _from_cells(scope, [0 if is_blank(cell) else cell for cell in cells], owner)
+        return Constant(np.where(blank, absent.data, numbers(given)).reshape(shape), axes)
     return _carrying_spelling(_from_cells(scope, cells, owner), lambda array: array.reshape(shape, axes))
 
 

@@ -211,7 +211,7 @@ def _option(key: Any, value: Any, folder: Path) -> tuple[str, Any]:
 def _stray_labels(scope: Declarations) -> list[str]:
     """A misspelt label in a condition is never equal to anything, and would pass unnoticed."""
     known = scope.labels.in_data
-    strays = [label for label in scope.interpreter.quoted if label not in known and not label.isdigit()]
+    strays = [label for label in scope.interpreter.quoted if label not in known]
     return [
         f"no set or parameter holds the label {label!r}{suggestion(label, known)}" for label in strays[:5]
     ]

@@ -16,6 +16,7 @@ _SPELLINGS = {
     **dict.fromkeys("−–‒‐‑", "-"),
     **dict.fromkeys("×·⋅∗", "*"),
 }
+_MISREAD = re.compile(r"(?:^|\d,)000$|\d{4}[-/]0\d$|\d{4}[-/]\d\d[-/]0\d$")
 _SUPERSCRIPTS = {"²": "2", "³": "3"}
 _TOKEN = re.compile(
     r"(?P<name>[^\W\d²³][^\W²³]*)"
@@ -35,7 +36,8 @@ _CHAINS = {_OR: "or", _AND: "and", _COMPARE: "compare", _SUM: "sum", _PRODUCT: "
 _ADVICE = {
     "=<": "write <=",
     "=>": "write >=",
-    ",": "write numbers with a decimal point and without commas, and start each loop with `for`",
+    ",": "write numbers with a decimal point and no commas, each loop with `for`, and each constraint apart",
+    "and": "give each constraint a line of its own",
     "&": "write `and`",
     "|": "write `or`, or abs(...)",
     "{": "use round brackets",
@@ -161,6 +163,8 @@ class _Parser:
             operators.append(self._kind)
             self._advance()
             sides.append(self._side())
+        if not operators and sides[0].kind == "compare" and set(sides[0].value) <= {"<=", ">=", "=="}:
+            sides, operators = list(sides[0].children), list(sides[0].value)  # it stands in brackets
         if not operators:
             raise self._unexpected("<=, >= or ==")
         if operators[1:] and operators not in (["<=", "<="], [">=", ">="]):
@@ -232,6 +236,8 @@ class _Parser:
         kind, word, start = self._kind, self._word, self._start
         if kind not in ("name", "number", "label", "-", "+", "not", "(", "["):
             raise self._unexpected("a value")
+        if word[0] == "0" and kind == "number" and _MISREAD.search(self._text, max(start - 8, 0), self._end):
+            raise self._fault("a date or a number with commas would be misread here; write a plain number")
         self._advance()
         if kind == "+":
             return self.expression(_SIGN)

@@ -12,6 +12,7 @@ from copt.problems.language.document import error_at, is_list
 from copt.problems.language.keyed import Domain
 from copt.problems.language.sets import IndexSet, Labels, distinct_set
 from copt.problems.language.values import Constant
+from copt.problems.numerals import is_number
 from copt.problems.tables import read_table
 
 _DEFAULT = "or give a `default:`"
@@ -33,6 +34,12 @@ class Sheet:
         result = distinct_set(name, self._keys(columns))
         result.origin = self._path, columns
         return result
+
+    def has_labels(self, domain: Domain) -> bool:
+        """False for one column, and for bare numbers in the shape of `domain`."""
+        table = self._table
+        is_bare = domain.shape == (len(table) + 1, table.width) and all(map(is_number, table.header or []))
+        return table.width > 1 and not is_bare
 
     def parameter(
         self, name: str, spec: Mapping[str, Any], domain: Domain, default: Constant | None

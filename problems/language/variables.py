@@ -145,7 +145,7 @@ def _fill(scope: Declarations, variable: _Variable, key: str, limits: np.ndarray
     if number is not None and number == number:
         limits[variable.first if variable.columns is None else variable.columns] = number
         return
-    value = parameters.constant(scope, spec, variable.domain, owner, unfiltered=scalar(_DEFAULTS[key]))
+    value = parameters.constant(scope, spec, variable.domain, owner, absent=scalar(_DEFAULTS[key]))
     with scope.reading(spec, owner):
         data = numbers(value)[0]
     if _is_set(variable.spec, "symmetric"):  # an entry and its mirror image are one variable

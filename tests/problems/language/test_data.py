@@ -44,11 +44,13 @@ def using(spec):
         ("{file: wide.csv, column: u, default: -1}", [4, -1, 1]),
         ("{over: T, file: gaps.csv, default: 0}", [5, 0, 0]),
         ("{file: matrix.csv}", range(6)),
+        ("{over: [A, B], file: matrix.csv}", range(6)),
+        ("{over: T, file: column.csv}", [7, 8, 9]),
     ],
 )
 def test_each_form_of_a_parameter(read, spec, expected):
     files = {"wide_csv": WIDE, "long_csv": LONG, "gaps_csv": "t,d\n1,5\n2,", "matrix_csv": "0,1,2\n3.0,4,5"}
-    assert read(using(spec), **files).upper.tolist() == list(expected)
+    assert read(using(spec), **files, column_csv="7\n8\n9").upper.tolist() == list(expected)
 
 
 @pytest.mark.parametrize("name", ["m.npy", "m.npz", "m.mtx", "m.csv"])
@@ -118,6 +120,10 @@ def test_a_default_does_not_hide_a_misspelt_key(read, refused):
     [
         (".nan", "NaN"),
         ("1,5", "decimal point"),
+        ("[1,000, 5]", "commas"),
+        ("max(5, 1,000)", "commas"),
+        ("2024-01-15", "a date"),
+        ("{over: A, values: [1]}", "this is a vector of 1"),
         ("[1, 2x]", "2*x"),
         ("[[1, 2], [3]]", "not a list of 2"),
         ("{p: 1, q: 2}", "{over: SET, values:"),

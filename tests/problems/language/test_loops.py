@@ -134,6 +134,8 @@ def test_a_misspelt_label_in_a_condition_is_pointed_out(read):
         "sets: {F: [rice, oats]}\nvariables: {x: {over: F}}\nminimize: sum(x[f] for f in F if f != 'ryce')"
     )
     assert problem.messages == ["no set or parameter holds the label 'ryce'; did you mean 'rice'?"]
+    problem = read("sets: {M: [01, 02]}\nvariables: {x: {over: M}}\nminimize: sum(x[m] for m in M if m == 1)")
+    assert problem.messages == ["no set or parameter holds the label '1'; did you mean '01'?"]
 
 
 def test_definitions_are_indexed_by_their_own_labels(read):

@@ -24,7 +24,7 @@ def test_rows_are_the_left_side_minus_the_right_as_typed(read):
         subject_to:
           a: x + 1 <= 4 - 2*y
           b: 3 ≥ x
-          c: x = y
+          c: (x = y)
           d: 1 <= x + y + 1 <= 9
           e: 9 >= x >= 1
           f: x <= inf
@@ -107,6 +107,7 @@ def test_json_and_anchors(read, tmp_path):
         json.dumps({"variables": {"x": {"lower": 1e-7, "upper": None}}}, indent="\t")
     )
     assert copt.load(tmp_path / "a.json").lb.tolist() == [1e-7]
+    assert read('{"variables": {"x": {"size": 2, "upper": [null, 3]}}}').ub.tolist() == [INF, 3]
     problem = read("variables:\n  x: &box {lower: 0, upper: 1}\n  y: *box\n  z: {<<: *box, upper: 2}")
     assert (problem.lb.tolist(), problem.ub.tolist()) == ([0, 0, 0], [1, 1, 2])
 
