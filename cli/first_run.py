@@ -39,7 +39,8 @@ def may_start_again(problem: "Problem") -> bool:
 
 
 def _start_again() -> None:
-    command = [sys.executable, "-P", "-m", "copt.cli", *sys.argv[1:]]
+    # NumPy warns of the infinities that compiled code passes over in silence.
+    command = [sys.executable, "-P", "-W", "ignore::RuntimeWarning", "-m", "copt.cli", *sys.argv[1:]]
     environment = {**os.environ, "NUMBA_DISABLE_JIT": "1", _MARK: "1"}
     if os.name == "posix":
         os.execve(sys.executable, command, environment)

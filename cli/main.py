@@ -1,5 +1,7 @@
 """The `copt` command. A subcommand's module is imported when it is asked for, and itself imports late."""
 
+import atexit
+import gc
 from importlib import import_module
 from typing import Any
 
@@ -18,6 +20,13 @@ class _Refusal(click.ClickException):
 
 
 class _Commands(click.Group):
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        """The process's entry point. Collecting the objects that Numba's import makes, then and again at exit,
+        would take a third of a small solve's time."""
+        gc.set_threshold(500_000)
+        atexit.register(gc.freeze)
+        return super().__call__(*args, **kwargs)
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(COMMANDS)
 

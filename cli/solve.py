@@ -66,14 +66,16 @@ def solve(
         if message not in problem.messages:
             terminal.note(message)
     settings = {**vars(options_from({**problem.options, **options})), "set": values, "relax": relax}
-    if as_json:
-        output.print_json(result_files.as_record(result, settings))
-    elif quiet:
-        report.say_outcome(result)
-    else:
-        report.say_result(result, show_all)
-    if path:
-        result_files.save(result, settings, path)
+    try:  # neither a closed pipe nor a full disk may lose the result
+        if path:
+            result_files.save(result, settings, path)
+    finally:
+        if as_json:
+            output.print_json(result_files.as_record(result, settings))
+        elif quiet:
+            report.say_outcome(result)
+        else:
+            report.say_result(result, show_all)
     terminal.finish(result.status)
 
 

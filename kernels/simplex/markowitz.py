@@ -232,6 +232,7 @@ def _subtract(a: Active, j: int, row: int, rows: np.ndarray, counts: np.ndarray)
                 while index[r] != j:
                     r -= 1
                 index[r] = index[lines[N + i, END]]
+                counts[WORK] += (lines[N + i, END] - r) >> 1
                 lines[N + i, COUNT] -= 1
                 continue
         e += 1
@@ -293,7 +294,7 @@ def eliminate(f: Factor, a: Active, smallest: float, pause: int) -> int:
         for i in rows:
             a.multiplier[i] = 0.0
             _recount(lines, N + i, as_int(-1), m)
-        f.counts[WORK] += 60 + 10 * (end - begin)
+        f.counts[WORK] += 60 + 10 * (end - begin) + 4 * (lines[N + row, END] - lines[N + row, BEGIN])
     _finish(f)
     return FINISHED
 
