@@ -10,13 +10,15 @@ c (phi_a G_2k + phi_b G_2k+1). With adjoint_k the derivative of the Lagrangian i
     sum over k of adjoint_k (phi_aa G_2k'G_2k + phi_bb G_2k+1'G_2k+1 + phi_ab (G_2k'G_2k+1 + G_2k+1'G_2k)),
 
 a sparse product that is formed row by row. Memory is linear in the nonzeros of G and of the Hessian.
+
+Most rows have two or three entries, so their loops are written in place: a call would cost more than they do.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
-from copt.kernels.jit import inner, loop, vector_inner
+from copt.kernels.jit import inner, loop
 from copt.kernels.tape import operations as op
 from copt.kernels.tape.rules import binary_partials, unary_partials, value_of
 
@@ -90,11 +92,15 @@ def hessian(tape: Tape, x: np.ndarray, weight: float, y: np.ndarray, entries: np
             if curvature == 0.0:
                 continue
             factor, first, end = curvature * gradient[products[k, 1]], products[k, 2], products[k, 3]
-            if end - first >= 16 and column[end - 1] - column[first] == end - first - 1:
-                _add_dense(factor, gradient[first:end], row[column[first] :])
+            if end - first >= 8 and column[end - 1] - column[first] == end - first - 1:
+                shift = column[first] - first
+                for p in range(first, end):  # without a gather, this vectorizes
+                    row[p + shift] += factor * gradient[p]
             else:
-                _add_sparse(factor, first, end, column, gradient, row)
-        _collect(row, tape.hessian_start[i], tape.hessian_start[i + 1], tape.hessian_column, entries)
+                for p in range(first, end):
+                    row[column[p]] += factor * gradient[p]
+        for p in range(tape.hessian_start[i], tape.hessian_start[i + 1]):
+            entries[p], row[tape.hessian_column[p]] = row[tape.hessian_column[p]], 0.0
 
 
 @inner
@@ -172,22 +178,19 @@ def _gradients(tape: Tape) -> None:
     start, column, gradient, row = tape.gradient_start, tape.gradient_column, tape.gradient, tape.row
     n = len(row)
     for f in tape.nested:
-        _add_sparse(1.0, tape.form_start[f], tape.term_start[f], tape.form_column, tape.coefficient, row)
+        for p in range(tape.form_start[f], tape.term_start[f]):
+            row[tape.form_column[p]] = tape.coefficient[p]
         for p in range(tape.term_start[f], tape.form_start[f + 1]):
             k = tape.form_column[p] - n
             for argument in range(2 * k, 2 * k + 2):
                 slope = tape.slope[argument]
                 # A branch that is not taken may have no derivative. Elsewhere 0 times infinity must stay NaN.
                 if slope != 0.0 or tape.operation[k] < op.ABS:
-                    _add_sparse(
-                        tape.coefficient[p] * slope,
-                        start[argument],
-                        start[argument + 1],
-                        column,
-                        gradient,
-                        row,
-                    )
-        _collect(row, start[f], start[f + 1], column, gradient)
+                    factor = tape.coefficient[p] * slope
+                    for r in range(start[argument], start[argument + 1]):
+                        row[column[r]] += factor * gradient[r]
+        for p in range(start[f], start[f + 1]):
+            gradient[p], row[column[p]] = row[column[p]], 0.0
 
 
 @inner
@@ -209,25 +212,3 @@ def _adjoints(tape: Tape, weight: float, y: np.ndarray) -> None:
     for k in range(len(adjoint)):
         for c in range(3 * k, 3 * k + 3):
             tape.curvature[c] = adjoint[k] * tape.bend[c] if adjoint[k] != 0.0 else 0.0
-
-
-@inner
-def _add_sparse(
-    factor: float, first: int, end: int, column: np.ndarray, value: np.ndarray, row: np.ndarray
-) -> None:
-    for p in range(first, end):
-        row[column[p]] += factor * value[p]
-
-
-@vector_inner
-def _add_dense(factor: float, value: np.ndarray, row: np.ndarray) -> None:
-    for j in range(len(value)):
-        row[j] += factor * value[j]
-
-
-@inner
-def _collect(row: np.ndarray, first: int, end: int, column: np.ndarray, value: np.ndarray) -> None:
-    """Moves a sparse row out of `row`, which is left zero."""
-    for p in range(first, end):
-        value[p] = row[column[p]]
-        row[column[p]] = 0.0
