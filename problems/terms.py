@@ -68,29 +68,35 @@ class Functions(NamedTuple):
 
 def assemble(n: int, m: int, rows: Triplets, constant: float, terms: Terms) -> Functions:
     """The model of m constraints and, in row m, an objective. Column n + k of `rows` stands for term k."""
-    outputs = triplets.NO_ENTRIES
-    if len(terms.operation):
-        is_term = rows.column >= n
-        outputs, rows = rows.select(is_term), rows.select(~is_term)
-        outputs = entries_of(compress(outputs, (m + 1, n + len(terms.operation))))
-        outputs = outputs._replace(column=outputs.column - n)
-    linear = compress(rows, (m + 1, n))
+    linear, outputs = _split(compress(rows, (m + 1, n + len(terms.operation))), n)
     end = linear.indptr[m]
     A = Csr(linear.indptr[:-1], linear.indices[:end], linear.data[:end], n)
     P, q, nonlinear, written = csr.empty(n, n), add_up(linear.indices[end:], linear.data[end:], n), None, None
-    if len(outputs.row):
-        used = _used(n, terms, outputs.column)
-        if outputs.row[0] == m and not used[~is_quadratic(n, terms)].any():
-            written = Written(terms, add_up(outputs.column, outputs.value, len(used)), q, constant)
+    if len(outputs.data):
+        used = _used(n, terms, outputs.indices)
+        if outputs.indptr[m] == 0 and not used[~is_quadratic(n, terms)].any():
+            written = Written(terms, add_up(outputs.indices, outputs.data, len(used)), q, constant)
         if written is None or len(written.long_squares()):
-            nonlinear = _ordered(n, m, terms, used, outputs)
+            nonlinear = _ordered(n, terms, used, outputs)
         else:
             P, gradient, shift = expand(n, terms, written.weight)
             q, constant, written = q + gradient, constant + shift, written if shift else None
-    numbers = [P.data, q, A.data, np.array(constant), outputs.value, terms.arguments.value]
+    numbers = [P.data, q, A.data, np.array(constant), outputs.data, terms.arguments.value]
     if not all(np.isfinite(part).all() for part in numbers):
         raise InputError("a coefficient is infinite, or too large to store; rescale the model")
     return Functions(P, q, float(constant), A, nonlinear, written)
+
+
+def _split(matrix: Csr, n: int) -> tuple[Csr, Csr]:
+    """The first n columns, and the rest."""
+    if matrix.columns == n:
+        return matrix, csr.empty(matrix.rows, 0)
+    right = matrix.indices >= n
+    indptr = np.zeros(len(right) + 1, csr.Index)
+    np.cumsum(right, out=indptr[1:])
+    indptr, left = indptr[matrix.indptr], ~right
+    first = Csr(matrix.indptr - indptr, matrix.indices[left], matrix.data[left], n)
+    return first, Csr(indptr, matrix.indices[right] - csr.Index(n), matrix.data[right], matrix.columns - n)
 
 
 def is_quadratic(n: int, terms: Terms) -> np.ndarray:
@@ -145,17 +151,16 @@ def _used(n: int, terms: Terms, wanted: np.ndarray) -> np.ndarray:
     return used
 
 
-def _ordered(n: int, m: int, terms: Terms, used: np.ndarray, outputs: Triplets) -> Nonlinear:
+def _ordered(n: int, terms: Terms, used: np.ndarray, outputs: Csr) -> Nonlinear:
     kept = np.flatnonzero(used)
-    kept = kept[np.argsort(terms.depth[kept] * len(op.NAMES) + terms.operation[kept], kind="stable")]
-    count = len(kept)
-    renumbered = np.arange(n + len(used))
-    renumbered[n + kept] = np.arange(n, n + count)
-    row, column, value = terms.arguments.select(used[terms.arguments.row >> 1])
-    row = 2 * (renumbered[n + (row >> 1)] - n) + (row & 1)
-    return Nonlinear(
-        terms.operation[kept].astype(np.uint8),
-        compress(Triplets(row, renumbered[column], value), (2 * count, n + count)),
-        terms.offset.reshape(-1, 2)[kept].ravel(),
-        compress(outputs._replace(column=renumbered[n + outputs.column] - n), (m + 1, count)),
-    )
+    kept = kept[np.argsort((terms.depth * len(op.NAMES) + terms.operation)[kept], kind="stable")]
+    count, (row, column, value), offset = len(kept), terms.arguments, terms.offset
+    if count < len(used) or (kept[1:] < kept[:-1]).any():
+        renumbered = np.arange(-n, len(used))
+        renumbered[n + kept] = np.arange(count)
+        row, column, value = terms.arguments.select(used[row >> 1])
+        row, column = 2 * renumbered[n + (row >> 1)] + (row & 1), n + renumbered[column]
+        offset, entries = offset.reshape(-1, 2)[kept].ravel(), entries_of(outputs)
+        outputs = compress(entries._replace(column=renumbered[n + entries.column]), (outputs.rows, count))
+    arguments = compress(Triplets(row, column, value), (2 * count, n + count))
+    return Nonlinear(terms.operation[kept], arguments, offset, outputs)

@@ -1,6 +1,7 @@
 """Sparse matrices under construction: lists of entries, in any order, in which repeats add up."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -87,10 +88,12 @@ class Rows:
         if (entries.row[1:] < entries.row[:-1]).any():
             entries = entries.select(np.argsort(entries.row, kind="stable"))
         self.entries = entries
-        start = np.searchsorted(entries.row, np.arange(rows + 1))
-        self.length = np.diff(start)
-        self._first = start[:-1]
+        self.length = np.bincount(entries.row, minlength=rows)
         self.is_single = bool((self.length == 1).all())  # each row has one entry
+
+    @cached_property
+    def _first(self) -> np.ndarray:
+        return np.cumsum(self.length) - self.length
 
     def take(self, rows: np.ndarray) -> Triplets:
         """The matrix whose row k is rows[k] of this one."""
