@@ -2,6 +2,7 @@
 
 import io
 import math
+import re
 import zipfile
 from pathlib import Path
 from typing import Any
@@ -98,9 +99,10 @@ def _read_mtx(path: Path) -> Any:
     text = read_text(path).strip().encode() + b"\n"
     rows, columns, entries = mminfo(io.BytesIO(text))[:3]
     require_room(max(rows, columns, entries), "entries")
-    body = b"".join(line for line in text.split(b"\n")[:200] if not line.startswith(b"%"))
-    if b"," in body:  # SciPy would read 1,5 as 1
-        raise InputError("a number holds a comma; write numbers with a decimal point")
+    body = re.sub(rb"%.*", b"", text)
+    if stray := body.translate(None, b"0123456789+-.eE \t\n")[:1]:  # SciPy would read 1,5 as 1
+        cause = f"{stray.decode('latin-1')!a} cannot be part of a number; write numbers with a decimal point"
+        raise InputError(cause, line=body.count(b"\n", 0, body.index(stray)) + 1)
     return mmread(io.BytesIO(text))
 
 

@@ -120,6 +120,8 @@ def _explained(error: yaml.MarkedYAMLError, text: str) -> InputError:
         return InputError(_TOO_DEEP, line=line + 1)
     if re.match(r" *\t", lines[line]):
         advice = "indent with spaces, not tabs"
+    elif lines[line].startswith("```"):
+        advice = "remove the ``` lines that came with the copy"
     elif "simple key" in context:
         advice = "write `name: value` with a space after the colon, and indent a line that continues another"
     else:

@@ -93,6 +93,17 @@ class Sheet:
             raise self._error(
                 f"{needed} columns of labels are needed beside the values; add them, or drop `over`"
             )
+        free = free[: chosen.count(None)]
+        owners = [axis for axis, arity in zip(rows.axes, rows.arities, strict=True) for _ in range(arity)]
+        for place, axis in enumerate(
+            owners
+        ):  # among the first columns, one that has a set's name is that set's
+            if chosen[place] is None and axis is not None and owners.count(axis) == 1:
+                named = (
+                    column for column in free if self._table.name(column).casefold() == axis.name.casefold()
+                )
+                chosen[place] = next(named, None)
+        free = [column for column in free if column not in chosen]
         return [free.pop(0) if column is None else column for column in chosen]
 
     def _only_column(self, name: str, spec: Mapping[str, Any], keys: list[int]) -> int:
@@ -145,8 +156,13 @@ class Sheet:
         if has_default and (positions >= 0).any():
             return source
         where = f"column{'s' * (len(columns) > 1)} {', '.join(repr(self._table.name(column)) for column in columns)}"
-        advice = suggestion(lacking[0], spare) or f"; add it, name the `key:` columns, {_DEFAULT}"
-        raise self._error(f"there is no row for {lacking[0]!r} in {where}{advice}")
+        cause = f"there is no row for {lacking[0]!r} in {where}"
+        if not spare:
+            raise self._error(f"{cause}; add it, name the `key:` columns, {_DEFAULT}")
+        close = suggestion(lacking[0], spare)
+        key = next((key for key in spare if close.endswith(f" {key!r}?")), next(iter(spare)))
+        cause += f", while this row's {key!r} matches no member"
+        raise self._error(f"{cause}; spell the labels alike, name the `key:` columns, {_DEFAULT}", spare[key])
 
     def _check_spare_rows(self, spare: dict[str, int], lacking: list[str]) -> None:
         """A misspelt key must not pass as a member that is left to the default."""

@@ -40,6 +40,7 @@ def using(spec):
         ("{over: A, file: wide.csv, column: w}", [3, 6]),
         ("{over: [A, B], file: long.csv, column: value, key: [a, b]}", range(1, 7)),
         ("{over: [B, A], file: long.csv, column: value}", [1, 4, 2, 5, 3, 6]),
+        ("{over: [A, B], file: long.csv, column: value}", range(1, 7)),
         ("{file: long.csv, column: value}", [1, 4, 2, 5, 3, 6]),
         ("{file: wide.csv, column: u, default: -1}", [4, -1, 1]),
         ("{over: T, file: gaps.csv, default: 0}", [5, 0, 0]),
@@ -90,7 +91,7 @@ def test_a_set_from_a_column_keeps_distinct_values_in_first_seen_order(read):
     [
         ("a,d\np,1\nq,2\np,3", "'p' is repeated from line 2", 4),
         ("a,d\np,1", "no row for 'q'", 1),
-        ("a,d\np,1\nQ,2", "did you mean 'Q'", 1),
+        ("a,d\np,1\nQ,2", "'Q' matches no member", 3),
         ("a,d\np,1\nq,", "the cell is empty", 3),
         ("a,d\np,1\nq,NaN", "holds 'NaN'", 3),
         ("a,d\np,1\nq,2 kg", "'2 kg' is not a number", 3),
@@ -101,6 +102,11 @@ def test_a_set_from_a_column_keeps_distinct_values_in_first_seen_order(read):
 )
 def test_a_faulty_table_names_its_line(refused, table, words, line):
     refused(using("{over: A, file: t.csv, column: d}"), words, file="t.csv", line=line, t_csv=table)
+
+
+def test_a_decimal_comma_in_a_matrix_market_file_is_not_cut_off(refused):
+    matrix = "%%MatrixMarket matrix coordinate real general\n% a, b\n2 2 1\n1 1 1,5"
+    refused(using("{file: m.mtx}"), "decimal point", file="m.mtx", line=4, m_mtx=matrix)
 
 
 def test_a_wide_table_needs_a_column_for_each_member(refused):
