@@ -3,18 +3,23 @@
 import numpy as np
 
 from copt.kernels.csr import Csr
-from copt.kernels.jit import inner, loop
+from copt.kernels.jit import inner, loop, vector_loop
 
 ROUNDING = 4 * np.finfo(float).eps
 
 
-@loop
+@vector_loop
 def products(matrix: Csr, x: np.ndarray, value: np.ndarray, size: np.ndarray) -> None:
     """value = M x and size = |M| |x|."""
     for i in range(len(value)):
         total = magnitude = 0.0
-        for p in range(matrix.indptr[i], matrix.indptr[i + 1]):
-            term = matrix.data[p] * x[matrix.indices[p]]
+        full = matrix.indptr[i + 1] - matrix.indptr[i] == len(x)  # a full row needs no indices
+        row, columns = (
+            matrix.data[matrix.indptr[i] : matrix.indptr[i + 1]],
+            matrix.indices[matrix.indptr[i] :],
+        )
+        for p in range(len(row)):
+            term = row[p] * (x[p] if full else x[columns[p]])
             total, magnitude = total + term, magnitude + abs(term)
         value[i], size[i] = total, magnitude
 

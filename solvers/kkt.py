@@ -16,11 +16,12 @@ import numpy as np
 from copt.kernels import csr
 from copt.kernels.csr import Csr
 from copt.kernels.linalg import ldl
+from copt.kernels.linalg.dense import dense_layout
 from copt.kernels.linalg.ordering import adjacency, minimum_degree
 from copt.kernels.linalg.schedule import ABANDONED, DISMISSED
-from copt.kernels.linalg.symbolic import Layout, lay_out
+from copt.kernels.linalg.symbolic import THIN_COUNT, Layout, lay_out
 from copt.kernels.linalg.system import System
-from copt.kernels.linalg.tree import Tree, dense_tree, elimination_tree
+from copt.kernels.linalg.tree import Tree, elimination_tree
 from copt.kernels.threads import available_threads, blas_threads, run_parallel
 from copt.problems.errors import InputError
 from copt.solvers.dissection import nested_dissection
@@ -29,11 +30,11 @@ T = TypeVar("T")
 
 MAX_FACTOR_ENTRIES = 1.2e9  # about 10 GB; with its padding a factor then still has 32-bit addresses
 DENSE_SHARE = 0.4  # a matrix with this share of a full factor's entries is not worth ordering
+TINY_SIZE = 30  # nor is one this small
 PIVOTED_SIZE = 60  # up to here, pivoting on the dense matrix costs little
 ORDERING_FLOPS = 150  # another ordering is tried if the factor takes this many flops for each entry and node
 DISSECTION_FLOPS = 5e8, 5000  # and nested dissection, above these in all and for each
-BLAS_FLOPS = 2e5  # below this, no product is large enough for BLAS to start threads of its own
-TEAM_FLOPS = 4e6  # below this, more threads gain less than they cost
+TEAM_FLOPS = 2.5e7  # below this, more threads gain less than they cost
 PATIENT_FLOPS = 5e9  # above this, a factorization takes long enough that one may want to cut it short
 
 
@@ -64,7 +65,7 @@ def analyse(lower: Csr, primal: int, leading: Sequence[np.ndarray] = (), *, pivo
         factor, dense, swaps = _no_factor(), np.empty(size * (size + 64)), np.empty(size + 1, np.int32)
     else:
         factor, dense, swaps = (
-            _factor(lower, leading or [np.zeros(size, bool)]),
+            _factor(lower, primal, leading or [np.zeros(size, bool)]),
             np.empty(0),
             np.empty(0, np.int32),
         )
@@ -86,11 +87,14 @@ def _require_room(entries: float) -> None:
 
 @cache
 def _no_factor() -> ldl.Factor:
-    nothing = np.zeros(0, bool)
-    return ldl.new_factor(lay_out(csr.empty(0, 0), dense_tree(nothing)))
+    return ldl.new_factor(dense_layout(csr.empty(0, 0), 0, np.zeros(0, bool)))
 
 
-def _factor(lower: Csr, leading: Sequence[np.ndarray]) -> ldl.Factor:
+def _factor(lower: Csr, primal: int, leading: Sequence[np.ndarray]) -> ldl.Factor:
+    leaves = int(np.count_nonzero(leading[0]))
+    if lower.columns <= TINY_SIZE or (lower.columns - leaves > THIN_COUNT and _is_dense(lower, leaves)):
+        _require_room((lower.columns - leaves) * lower.columns)
+        return ldl.new_factor(dense_layout(lower, primal, leading[0]))
     pattern = (lower.indptr, lower.indices, *leading)
     for known in list(_recent):
         if len(known.pattern) == len(pattern) and all(map(np.array_equal, known.pattern, pattern)):
@@ -103,8 +107,6 @@ def _factor(lower: Csr, leading: Sequence[np.ndarray]) -> ldl.Factor:
 
 
 def _cheapest_tree(lower: Csr, leading: Sequence[np.ndarray]) -> Tree:
-    if _is_dense(lower, int(np.count_nonzero(leading[0]))):
-        return dense_tree(leading[0])
     graph = adjacency(lower)
     best = elimination_tree(graph, minimum_degree(graph, leading[0]))
     for nodes in leading[1:]:
@@ -130,7 +132,7 @@ def run_with_team(
     """
     factor = system.factor
     flops, control = factor.schedule.flops, factor.schedule.control
-    if flops < BLAS_FLOPS or not hasattr(
+    if flops < TEAM_FLOPS or not hasattr(
         ldl.assist, "py_func"
     ):  # uncompiled, tickets are not drawn atomically
         return work()

@@ -300,10 +300,13 @@ def _begin(program: Program) -> Reduction:
     for i in range(m):
         low[n + i], high[n + i], table[3, n + i] = program.lower[i], program.upper[i], CHANGED
         begin[n + i], end[n + i] = A.indptr[i], A.indptr[i + 1]
+        live = 0
         for e in range(A.indptr[i], A.indptr[i + 1]):
-            row[e], column[e], value[e] = n + i, A.indices[e], A.data[e]
-            count[column[e]] += value[e] != 0
-            count[n + i] += value[e] != 0
+            j, a = A.indices[e], A.data[e]
+            row[e], column[e], value[e] = n + i, j, a
+            count[j] += int(a != 0)
+            live += int(a != 0)
+        count[n + i] = live
     total = 0
     for j in range(n):
         low[j], high[j], cost[j], table[3, j] = program.lb[j], program.ub[j], program.q[j], CHANGED
@@ -353,6 +356,8 @@ def _stack(now: Reduction, P: Csr, fixed: np.ndarray) -> tuple[Stacked, np.ndarr
                 elif j <= i:
                     indices[end], data[end] = renumbered[j], P.data[p]
                     end += 1
+                elif n == now.n:  # no column further on has been fixed
+                    break
         else:
             for e in range(now.begin[i], now.end[i]):
                 if now.value[e] != 0:

@@ -35,30 +35,51 @@ def _ruiz(matrix: Csr, scale: np.ndarray, most: np.ndarray) -> None:
 
 
 @inner
-def _exponent(bits: int) -> float:
+def _log2(x: float) -> float:
     """About log2 |x|, from the bits of x."""
-    return (bits & 0x7FFF_FFFF_FFFF_FFFF) * 2.0**-52 - 1023
+    return float(np.float64(abs(x)).view(np.int64)) * 2.0**-52 - 1023
 
 
 @inner
-def _spread(matrix: Csr, bits: np.ndarray, scale_bits: np.ndarray, n: int) -> float:
-    """The standard deviation of log2 of the scaled entries of A."""
-    indptr, indices, _, size = matrix
-    total = squares = 0.0
-    for i in range(n, size):
-        for p in range(indptr[i], indptr[i + 1]):
-            digits = _exponent(bits[p]) + _exponent(scale_bits[i]) + _exponent(scale_bits[indices[p]])
-            total, squares = total + digits, squares + digits * digits
-    count = max(indptr[size] - indptr[n], 1)
-    return np.sqrt(max(squares / count - (total / count) ** 2, 0.0))
+def _tally(moments: np.ndarray, digits: float) -> None:
+    moments[0], moments[1], moments[2] = moments[0] + 1, moments[1] + digits, moments[2] + digits * digits
 
 
 @inner
-def _geometric(
-    matrix: Csr, bits: np.ndarray, scale: np.ndarray, total: np.ndarray, count: np.ndarray
-) -> None:
+def _unevenness(program: Stacked, scale: np.ndarray, moments: np.ndarray) -> tuple[float, float]:
+    """The variance of log2 of the scaled entries of A; and the sum of those of the costs and of the limits."""
+    indptr, indices, data, size = program.matrix
+    n = len(program.q)
+    for k in range(9):
+        moments[k] = 0.0
+    for i in range(size):
+        own, total, squares = _log2(scale[i]), 0.0, 0.0
+        if i >= n:
+            for p in range(indptr[i], indptr[i + 1]):
+                digits = _log2(data[p] * scale[indices[p]]) + own
+                total, squares = total + digits, squares + digits * digits
+            moments[0], moments[1], moments[2] = (
+                moments[0] + indptr[i + 1] - indptr[i],
+                moments[1] + total,
+                moments[2] + squares,
+            )
+        elif program.q[i]:
+            _tally(moments[3:], _log2(program.q[i]) + own)
+        elif indptr[i + 1] > indptr[i]:
+            _tally(moments[3:], 0.5 * _log2(data[indptr[i + 1] - 1]) + own)
+        limit = program.low[i] if 0 < abs(program.low[i]) < 1e15 else program.high[i]
+        if 0 < abs(limit) < 1e15:
+            _tally(moments[6:], _log2(limit) + (own if i >= n else -own))
+    for k in range(0, 9, 3):
+        count = max(moments[k], 1.0)
+        moments[k] = moments[k + 2] / count - (moments[k + 1] / count) ** 2
+    return moments[0], moments[3] + moments[6]
+
+
+@inner
+def _geometric(matrix: Csr, scale: np.ndarray, total: np.ndarray, count: np.ndarray) -> None:
     """Takes the geometric mean of each row and column of A towards one (Curtis and Reid)."""
-    indptr, indices, _, size = matrix
+    indptr, indices, data, size = matrix
     for j in range(len(total)):  # until the end, `scale` holds logarithms
         scale[j] = 0.0
     for _ in range(GEOMETRIC_PASSES):
@@ -67,10 +88,10 @@ def _geometric(
         for i in range(len(total), size):
             own = 0.0
             for p in range(indptr[i], indptr[i + 1]):
-                own -= _exponent(bits[p]) + scale[indices[p]]
+                own -= _log2(data[p]) + scale[indices[p]]
             own = scale[i] = own / max(indptr[i + 1] - indptr[i], 1)
             for p in range(indptr[i], indptr[i + 1]):
-                total[indices[p]] -= _exponent(bits[p]) + own
+                total[indices[p]] -= _log2(data[p]) + own
                 count[indices[p]] += 1
         change = 0.0
         for j in range(len(total)):
@@ -83,20 +104,26 @@ def _geometric(
 
 
 @kernel
-def equilibrate(program: Stacked) -> np.ndarray:
+def equilibrate(program: Stacked, thorough: bool) -> np.ndarray:
     """Scales `program` in place to D K D, and returns D: a variable is divided by its scale, a row multiplied."""
     matrix, n = program.matrix, len(program.q)
     indptr, indices, data, size = matrix
-    scale, work = np.empty(size), np.empty((2, n))
-    most, bits, scale_bits = work[0], data.view(np.int64), scale.view(np.int64)
+    work, moments = np.empty((4, size)), np.empty(9)
+    scale, other, most = work[0], work[1], work[2, :n]
     for i in range(size):
         scale[i] = 1.0
     _ruiz(matrix, scale, most)
     # Ruiz's result keeps much of the given units, which is best if they were sensible and bad if not.
-    if _spread(matrix, bits, scale_bits, n) > UNEVEN:
-        _geometric(matrix, bits, scale, most, work[1])
-        _ruiz(matrix, scale, most)
+    # Geometric means forget them, but negligible entries can mislead them, which then shows in the costs.
+    entries, others = _unevenness(program, scale, moments)
+    if thorough and entries > UNEVEN**2:
+        _geometric(matrix, other, most, work[3])
+        _ruiz(matrix, other, most)
+        new_entries, new_others = _unevenness(program, other, moments)
+        if new_entries + 0.5 * new_others < entries + 0.5 * others:
+            scale = other
 
+    scale_bits = scale.view(np.int64)
     for i in range(size):
         if i < n and most[i] == 0 and indptr[i + 1] > indptr[i]:
             scale[i] = 1 / np.sqrt(abs(data[indptr[i + 1] - 1]))

@@ -66,7 +66,6 @@ def start(state: State, system: kkt.System) -> None:
         side_count[item[k]] += 1.0
     gradient_size = _estimate(state, system, side_count, pull)
 
-    T = state.scalars[20:]
     unbalanced = 0.0  # the pull on free variables, which the sides must take up in the end
     for j in range(len(state.q)):
         unbalanced += 0.0 if side_count[j] else abs(pull[j]) / len(s)

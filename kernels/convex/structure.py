@@ -22,15 +22,22 @@ def leading_items(program: Stacked) -> np.ndarray:
     leading = np.zeros((2, size), np.bool_)
     counts = np.zeros((4, n), np.int64)
     length, row_lengths, joined, in_equality = counts[0], counts[1], counts[2], counts[3]
-    for i in range(size):
+    for i in range(n - 1, -1, -1):
+        others = indptr[i + 1] - indptr[i] - 1
+        for p in range(indptr[i], indptr[i + 1]):
+            if indices[p] != i:
+                joined[i] = joined[indices[p]] = 1
+        if 0 < others == i:  # a full row has joined all the columns before it
+            break
+    for i in range(n, size):
+        row_length, is_equality = indptr[i + 1] - indptr[i], int(program.low[i] == program.high[i])
         for p in range(indptr[i], indptr[i + 1]):
             j = indices[p]
-            if i >= n:
-                length[j] += 1
-                in_equality[j] |= program.low[i] == program.high[i]
-                row_lengths[j] += indptr[i + 1] - indptr[i]
-            elif j != i:
-                joined[i] = joined[j] = 1
+            length[j], row_lengths[j], in_equality[j] = (
+                length[j] + 1,
+                row_lengths[j] + row_length,
+                in_equality[j] | is_equality,
+            )
     entries = indptr[size] - indptr[n]
     dense_column, dense_row = max(40, 5 * entries // max(n, 1)), max(40, 5 * entries // max(size - n, 1))
     for j in range(n):
@@ -51,13 +58,14 @@ def is_convex(system: kkt.System) -> bool:
     indptr, indices, data, size = system.lower
     n, diagonal, others = system.primal, system.work[0], system.work[1]
     for i in range(n):
-        diagonal[i] = others[i] = 0.0
+        diagonal[i] = total = 0.0
         for p in range(indptr[i], indptr[i + 1]):
             if indices[p] == i:
                 diagonal[i] = data[p]
             else:
-                others[i] += abs(data[p])
+                total += abs(data[p])
                 others[indices[p]] += abs(data[p])
+        others[i] = total
     dominant = True
     for j in range(n):
         if diagonal[j] < 0 or (diagonal[j] == 0 and others[j] > 0):

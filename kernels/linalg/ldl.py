@@ -11,11 +11,12 @@ import numpy as np
 from copt.kernels.intrinsics import atomic_load, atomic_store, yield_core
 from copt.kernels.jit import inner, kernel, loop, vector_inner
 from copt.kernels.linalg.panel import (
+    TILE_COLUMNS,
+    TILE_ROWS,
     backward_panel,
     factor_panel,
     forward_panel,
     reciprocal_pivot,
-    scatter_outer,
     subtract_outer,
 )
 from copt.kernels.linalg.schedule import ABANDONED, DISMISSED, ISSUED, Schedule, draw_ticket, plan
@@ -43,13 +44,16 @@ def new_scratch(panels: Panels) -> Scratch:
     widest = tallest = 0
     for s in range(len(panels.height)):
         widest, tallest = max(widest, panels.first[s + 1] - panels.first[s]), max(tallest, panels.height[s])
-    return Scratch(np.empty(panels.first[-1] + tallest, np.int32), np.empty((widest + tallest) * widest))
+    return Scratch(
+        np.empty(panels.first[-1] + tallest, np.int32),
+        np.empty((widest + tallest + TILE_ROWS) * (widest + TILE_COLUMNS)),
+    )
 
 
 @kernel
 def new_factor(layout: Layout) -> Factor:
     n, panels = len(layout.order), layout.panels
-    values = np.empty(panels.address[-1])
+    values = np.empty(panels.address[-1] + TILE_ROWS)
     return Factor(layout, plan(panels), values, np.zeros((3, n)), np.empty(n), new_scratch(panels))
 
 
@@ -110,22 +114,22 @@ def _work_on_panels(
             for i in range(height[s]):
                 place_of_row[rows[start[s] + i]] = i
             for u in range(update_start[s], update_start[s + 1]):
-                source, skip, n = updates[u, 0], updates[u, 1], updates[u, 2]
+                source, skip, n = updates[u, 0], updates[u, 1], np.int64(updates[u, 2])
                 while atomic_load(schedule.done, source) != issued:
                     yield_core()
                 if atomic_load(schedule.control, ABANDONED):
                     break
                 a, lda = values[address[source] + skip :], start[source + 1] - start[source]
                 own_rows, m = rows[start[source] + skip :], height[source] - skip
-                own_d, top = d[first[source] : first[source + 1]], place_of_row[own_rows[0]]
-                if place_of_row[own_rows[m - 1]] - top == m - 1:
-                    subtract_outer(panel[top + top * ld :], ld, a, lda, m, n, own_d, scratch.numbers)
-                else:
-                    for i in range(m):
-                        places[i] = place_of_row[own_rows[i]]
-                    scatter_outer(panel, ld, a, lda, places[:m], n, own_d, scratch.numbers)
+                for i in range(m):
+                    places[i] = place_of_row[own_rows[i]]
+                subtract_outer(
+                    panel, ld, a, lda, places[:m], n, d[first[source] : first[source + 1]], scratch.numbers
+                )
             j, end = first[s], first[s + 1]
-            factor_panel(panel, ld, height[s], diagonal[s], d[j:end], inverse[j:], floor[j:], scratch.numbers)
+            factor_panel(
+                panel, ld, places[: height[s]], diagonal[s], d[j:end], inverse[j:], floor[j:], scratch.numbers
+            )
             atomic_store(schedule.done, s, issued)
 
 

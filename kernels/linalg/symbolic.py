@@ -16,7 +16,6 @@ from copt.kernels.linalg.tree import Tree, sort_by_key
 
 THIN_COUNT = 16  # a thin column has at most this many entries,
 THIN_LEAF_COUNT = 40  # or this many if it is a leaf, which no panel would take in
-PANEL_WIDTH = 128
 WINDOW = 4096  # thin columns are rearranged only this far, to stay near their neighbours in the cache
 
 
@@ -47,6 +46,12 @@ class Layout(NamedTuple):
 
 
 @inner
+def panel_width(height: int) -> int:
+    """The most columns in a panel. Wide ones suit BLAS, and narrow ones leave more for threads to share."""
+    return 32 if height < 400 else 64 if height < 1000 else 128
+
+
+@inner
 def _is_full_leaf(j: int, tree: Tree) -> bool:
     """Whether column j is a leaf with nearly all the rows of its parent, so that it can join its siblings."""
     parent, count = tree.parent, tree.count
@@ -58,7 +63,7 @@ def _is_full_leaf(j: int, tree: Tree) -> bool:
 def _worth_merging(width: int, height: int, zeros: int) -> bool:
     """Whether a panel of this shape may hold so many explicit zeros. Narrow ones gain most from growing."""
     share = 0.35 if width <= 4 else 0.2 if width <= 16 else 0.1 if width <= 48 else 0.04
-    return width <= PANEL_WIDTH and zeros <= 8 + share * width * (height - 0.5 * width)
+    return width <= panel_width(height - width) and zeros <= 8 + share * width * (height - 0.5 * width)
 
 
 @inner
@@ -104,7 +109,7 @@ def _group(tree: Tree, thick: np.ndarray, width: np.ndarray, stride: np.ndarray,
         top, w = thick[k], 1
         below = count[top]
         if _is_full_leaf(top, tree):
-            while w <= k and w < min(PANEL_WIDTH, count[top]):
+            while w <= k and w < min(panel_width(count[top]), count[top]):
                 if parent[thick[k - w]] != parent[top] or not _is_full_leaf(thick[k - w], tree):
                     break
                 below = count[parent[top]] + 1
@@ -143,7 +148,7 @@ def _by_rows(lower: Csr, column: np.ndarray, start: np.ndarray, entry: np.ndarra
 
 
 @kernel
-def _list_updates(
+def list_updates(
     node: np.ndarray, thin: int, first: np.ndarray, start: np.ndarray, height: np.ndarray, rows: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """For each panel, the earlier panels that update it."""
@@ -209,10 +214,9 @@ def lay_out(lower: Csr, tree: Tree) -> Layout:
     entry, other = np.empty(len(lower.indices), np.int32), np.empty(len(lower.indices), np.int32)
     _by_rows(lower, column, row_start, entry, other)
 
-    # Row i of the factor reaches the nodes on the paths from the row's entries up to its own. Where the
-    # tree has counted more entries than that, the spare ones keep the value zero and so change nothing.
-    thin_row = np.zeros(thin_start[thin], np.int32)
-    targets, rows = np.zeros(pair[thin], np.int32), np.empty(start[panels], np.int32)
+    # Row i of the factor reaches the nodes on the paths from the row's entries up to its own.
+    thin_row = np.empty(thin_start[thin], np.int32)
+    targets, rows = np.empty(pair[thin], np.int32), np.empty(start[panels], np.int32)
     entry_address = np.empty(len(entry), np.int32)
     reached = work[3]
     for i in range(n):
@@ -248,7 +252,7 @@ def lay_out(lower: Csr, tree: Tree) -> Layout:
             panels if parent[thin + s] == NONE else parent[thin + s] - thin,
         )
 
-    update_start, updates = _list_updates(node, thin, first, start, height, rows)
+    update_start, updates = list_updates(node, thin, first, start, height, rows)
     return Layout(
         order,
         entry_address,

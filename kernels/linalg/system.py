@@ -135,8 +135,8 @@ def solve(
             break
         for i in range(len(x)):
             x[i] = trial[i]
-        gain, best, best_errors = best / error, error, errors
-        if best <= 1 or gain < 2 or step == steps:
+        slow, best, best_errors = error > 0.5 * best, error, errors
+        if best <= 1 or slow or step == steps:
             break
         _substitute(system, residual, residual)
         for i in range(len(x)):

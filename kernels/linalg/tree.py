@@ -115,23 +115,3 @@ def elimination_tree(graph: Graph, order: np.ndarray) -> Tree:
         entries += count[j] - 1.0
         flops += (count[j] - 1.0) ** 2
     return Tree(result[0], result[1], result[2], entries, flops)
-
-
-@kernel
-def dense_tree(leading: np.ndarray) -> Tree:
-    """The tree of a matrix taken as full, but for its `leading` nodes, which are not joined to each other."""
-    n = len(leading)
-    result = np.empty((3, n), np.int32)
-    leaves = k = 0
-    for i in range(n):
-        leaves += leading[i]
-    entries = flops = 0.0
-    for rank in range(2):
-        for i in range(n):
-            if leading[i] != rank:
-                parent = max(k + 1, leaves)
-                result[0, k], result[1, k], result[2, k] = i, parent, n - parent
-                entries += n - parent
-                flops += float(n - parent) ** 2
-                k += 1
-    return Tree(result[0], result[1], result[2], entries, flops)

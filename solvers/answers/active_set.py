@@ -53,7 +53,7 @@ class _Equations:
     def __init__(self, program: Program, point: Point) -> None:
         self.n = n = len(program.q)
         stacked = _stacked(program)
-        unit = equilibrate(stacked)
+        unit = equilibrate(stacked, True)
         unit[n:] = 1 / unit[n:]
         values, prices = (
             np.concatenate([point.x, point.activity]) / unit,

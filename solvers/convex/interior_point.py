@@ -16,6 +16,7 @@ from copt.solvers.result import Status
 
 SLICE = 0.05  # seconds in compiled code, between looks at the clock and at Ctrl-C
 MAX_CORRECTORS = 5
+MOST_ITERATIONS = 2000  # room is made for each; no run that is making progress needs so many
 
 
 class NotConvex(Exception):
@@ -37,9 +38,9 @@ class InteriorPoint:
         trace: bool = False,
     ) -> None:
         self.program, self.monitor, self.threads = program, monitor, threads
-        self.max_iter, self.sense, self.trace = max_iter, sense, trace
+        self.max_iter, self.sense, self.trace = min(max_iter, MOST_ITERATIONS), sense, trace
         stacked, self.log, self.in_doubt = presolve(program, thorough)
-        scale = equilibrate(stacked)
+        scale = equilibrate(stacked, thorough)
         self.system = kkt.analyse(stacked.matrix, len(stacked.q), list(leading_items(stacked)))
         if len(program.P.data) and not kkt.run_with_team(
             self.system, lambda: is_convex(self.system), threads
@@ -50,9 +51,9 @@ class InteriorPoint:
         flops = self.system.factor.schedule.flops
         solve_cost = len(self.system.factor.values) + 10 * len(scale) + 1000
         correctors = min(MAX_CORRECTORS, int(1 + log2(1 + flops / (25 * solve_cost))))
-        self.state = state.new_state(stacked, scale, max_iter, correctors, trace)
+        self.state = state.new_state(stacked, scale, self.max_iter, correctors, trace)
         self.slice = max(1, int(SLICE / (1e-10 * flops + 2e-8 * solve_cost)))
-        if sense and monitor.callback:
+        if (sense and monitor.callback) or monitor.stop_reason():
             self.slice = 1
         self.made = 0  # iterates, the starting point included
         self.stop: Status = "stalled"

@@ -7,11 +7,11 @@ from copt.problems.model import Problem
 from copt.solvers import judge
 from copt.solvers.convex.certificates import diagnose
 from copt.solvers.convex.interior_point import InteriorPoint
-from copt.solvers.judge import Proposal
+from copt.solvers.judge import Point, Proposal
 from copt.solvers.monitor import Monitor
 from copt.solvers.options import Options
 
-MAX_ITER = 300
+MAX_ITER = 250  # of one run
 
 
 def as_minimization(problem: Problem) -> Program:
@@ -37,9 +37,10 @@ def solve_convex(
             certificates.append(diagnose(program, options.tol, monitor, options.threads))
         return certificates[0] if certificates else None
 
-    allowed = MAX_ITER if options.max_iter is None else options.max_iter
-    points = []
-    for thorough in (True, False):  # presolve can cost accuracy, so a run that stalls is made again without
+    points: list[Point] = []
+    made = 0
+    for thorough in (True, False):  # a run that fails is made again without presolve and with plainer scaling
+        allowed = MAX_ITER if options.max_iter is None else options.max_iter - made
         run = InteriorPoint(
             program,
             monitor,
@@ -62,11 +63,11 @@ def solve_convex(
                     return proof
                 points += [point] if point else []
             points.append(run.point())
-            if run.stop != "stalled":
+            made += run.made
+            if monitor.stop_reason() or (options.max_iter is not None and made > options.max_iter):
                 break
             if proof := certificate():
                 return proof
-            allowed -= run.made
         finally:
             monitor.end_phase("solve")
     return Proposal(min(points, key=lambda point: point.error), monitor.stop_reason() or run.stop)
