@@ -71,7 +71,7 @@ def warmup() -> None:
 
     crossover.warmup()
     random = np.random.default_rng(0)
-    root = random.normal(size=(300, 300))
+    root = random.normal(size=(500, 500))
     solve_qp(root @ root.T, root[0], lb=-1, ub=1)  # large enough for a team of threads
     chain = np.eye(29, 30) + 2 * np.eye(29, 30, 1) + np.eye(29, 30, 2)
     solve_qp(None, np.ones(30), chain, lower=1, lb=0, ranges=True)
