@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from copt.kernels.csr import Csr
-from copt.kernels.jit import inner, loop
+from copt.kernels.jit import inner, loop, vector_loop
 from copt.kernels.simd import exp2, load, splat, store, total
 
 PANEL = 32  # centres in a panel: eight accumulators of four lanes keep two multiply-add units busy
@@ -48,6 +48,15 @@ def compress(dense: np.ndarray, shift: np.ndarray, scale: float, matrix: Csr, no
             entry += value != 0
             norm += value * value
         matrix.indptr[row + 1] = entry
+        norms[row] = norm
+
+
+@vector_loop
+def squared_norms(matrix: Csr, norms: np.ndarray) -> None:
+    for row in range(len(norms)):
+        norm = 0.0
+        for entry in range(matrix.indptr[row], matrix.indptr[row + 1]):
+            norm += matrix.data[entry] ** 2
         norms[row] = norm
 
 

@@ -13,7 +13,7 @@ from copt.kernels.jit import loop, vector_inner, vector_loop
 from copt.kernels.simd import prefetch
 
 # The columns of a table of variables. Each variable has a row of eight, which is one cache line.
-BETA, TARGET, LOWER, UPPER, DIAGONAL, FIRST, END = range(7)
+BETA, TARGET, LOWER, UPPER, DIAGONAL, FIRST, END, PREVIOUS = range(8)
 _AHEAD = 8  # rows between asking for memory and needing it
 
 
@@ -24,6 +24,7 @@ class Sweep(NamedTuple):
     top: float  # the largest wish of any to rise
     bottom: float  # and, negated, to fall
     total: float  # sum(b)
+    gain: float  # in the dual objective
 
 
 @vector_inner
@@ -76,7 +77,7 @@ def tabulate(
     for i in range(len(rows)):
         at, row = 8 * i, rows[i]
         table[at + BETA], table[at + TARGET], table[at + DIAGONAL] = beta[i], target[i], diagonal[row]
-        table[at + LOWER], table[at + UPPER] = lower[i], upper[i]
+        table[at + LOWER], table[at + UPPER], table[at + PREVIOUS] = lower[i], upper[i], beta[i]
         table[at + FIRST], table[at + END] = matrix.indptr[row], matrix.indptr[row + 1]
 
 
@@ -98,7 +99,7 @@ def sweep(
 
     A variable held at a bound harder than any wished to move in the last sweep is dropped from `order`.
     """
-    kept, top, bottom, total = 0, 0.0, 0.0, last.total
+    kept, top, bottom, total, gain = 0, 0.0, 0.0, last.total, 0.0
     for visit in range(last.active):
         prefetch(table, 8 * order[min(visit + 2 * _AHEAD, last.active - 1)])
         ahead = 8 * order[min(visit + _AHEAD, last.active - 1)]
@@ -118,7 +119,7 @@ def sweep(
         down = (
             (residual + epsilon if beta <= 0 else residual - epsilon) if beta > table[at + LOWER] else np.inf
         )
-        if up < last.bottom and down > last.top:
+        if up < last.bottom and down > last.top and beta == table[at + PREVIOUS]:
             continue
         order[kept] = order[visit]
         kept += 1
@@ -130,5 +131,36 @@ def sweep(
             moved = min(max(moved, table[at + LOWER]), table[at + UPPER])
             _add(matrix, first, end, moved - beta, normal)
             total += moved - beta
+            gain += (moved - beta) * (residual - (moved - beta) / (2 * reach)) - epsilon * (
+                abs(moved) - abs(beta)
+            )
             table[at + BETA] = moved
-    return Sweep(kept, top, bottom, total)
+    return Sweep(kept, top, bottom, total, gain)
+
+
+@vector_loop
+def extrapolate(
+    matrix: Csr, table: np.ndarray, order: np.ndarray, normal: np.ndarray, previous: np.ndarray, momentum: float,
+    epsilon: float, bias: float, penalty: float, total: float,
+) -> tuple[float, float]:  # fmt: skip
+    """Carries on by `momentum` times the move since the last call, as far as the bounds allow. `previous` is
+    the normal at that call. Returns the new sum(b), and the gain in the dual objective."""
+    gain, shift = 0.0, 0.0
+    for j in range(len(normal)):
+        now = normal[j]
+        normal[j] = now + momentum * (now - previous[j])
+        previous[j] = now
+    for i in order:
+        at, beta = 8 * i, table[8 * i + BETA]
+        aim = beta + momentum * (beta - table[at + PREVIOUS])
+        table[at + PREVIOUS] = beta
+        if aim != beta:
+            moved = 0.0 if aim * beta <= 0 else min(max(aim, table[at + LOWER]), table[at + UPPER])
+            if moved != aim:
+                _add(matrix, int(table[at + FIRST]), int(table[at + END]), moved - aim, normal)
+            table[at + BETA] = moved
+            shift += moved - beta
+            gain += (moved - beta) * table[at + TARGET] - epsilon * (abs(moved) - abs(beta))
+    for j in range(len(normal)):
+        gain -= (normal[j] - previous[j]) * (normal[j] + previous[j]) / 2
+    return total + shift, gain - shift * (bias + penalty * (total + shift / 2))

@@ -27,11 +27,15 @@ from copt.solvers.svm.run import Run
 from copt.solvers.svm.scores import adjusted_rand_index
 from copt.solvers.svm.training import finished, model_of
 
-K = dict(slack=0.0, orphan=2.0, links=4, step=1.15, cover=0.9, small=0.01, pick=0.5)
 _NEIGHBOURS = 8
 _SPACING = 1 / 3  # between the points tested on a segment, in sigmas
 _LONGEST = 5.0  # segment tested, in sigmas
 _SAMPLE_ROWS = 1500  # on which widths are tried
+_NOISE = (0.0, 0.4)  # the values of nu that are tried: clusters that touch come apart only at their cores
+# Between two rows on the sphere a segment nearly always leaves it a little, so a dip of this share of
+# |centre|^2 is forgiven.
+_DIP = 0.02
+_FLEETING = 1e-9  # the merit of clusters that do not persist
 
 
 class Clustering(NamedTuple):
@@ -41,15 +45,18 @@ class Clustering(NamedTuple):
 
 
 def cluster(data: Dataset, options: Options, run: Run) -> Model:
-    given_nu = options.nu
-    options = replace(options, nu=given_nu or 0.5 * float(data.weights.min() / data.weights.sum()))
     prepared = prepare(data, options)
-    points, gamma = _dense(prepared.points), options.given_gamma
+    points, gamma, nu = _dense(prepared.points), options.given_gamma, options.nu or 0.0
     if gamma is None:
-        gamma = 0.5 / _steadiest_width(points, data.weights, options, run.crew) ** 2
+        merit, sigma, nu = _steadiest(points, data.weights, options, run.crew)
+        if merit < 2 * _FLEETING:
+            data.messages.append(
+                "No clusters persist as the width changes, so these may be arbitrary; try --sigma and --nu."
+            )
+        gamma = 0.5 / sigma**2
     run.monitor.end_phase("setup")
     kernel = Kernel("rbf", gamma)
-    fit = _sphere(points, data.weights, kernel, options, run.crew, run.progress)
+    fit = _sphere(points, data.weights, kernel, nu, options.tol, run.crew, run.progress)
     run.monitor.end_phase("solve")
     model = model_of(
         prepared._replace(data=replace(data, classes=np.zeros(0)), kernel=kernel, points=points), fit, options
@@ -73,7 +80,7 @@ def cluster(data: Dataset, options: Options, run: Run) -> Model:
         "labels": labels,
     }
     model.report |= {
-        "nu": given_nu,
+        "nu": nu,
         "score": adjusted_rand_index(data.target, labels) if len(data.classes) else None,
     }
     return finished(model, run)
@@ -95,11 +102,13 @@ def _sphere(
     points: np.ndarray,
     weights: np.ndarray,
     kernel: Kernel,
-    options: Options,
+    nu: float,
+    tol: float,
     crew: Crew,
     progress: Progress | None = None,
 ) -> Fit:
     lesson = Lesson(gram_of(kernel, points), "outliers", np.zeros(len(points)), weights)
+    options = Options(nu=nu or 0.5 * float(weights.min() / weights.sum()), tol=tol)
     return fit_path(lesson, options, [1.0], crew, progress)[0]
 
 
@@ -108,7 +117,7 @@ def _clustering(points: np.ndarray, fit: Fit, kernel: Kernel, crew: Crew) -> Clu
         raise Stopped
     sigma, support = (2 * kernel.gamma) ** -0.5, fit.machine.support
     machine = fit.machine._replace(support=np.arange(len(support)))
-    allowance = fit.violation + K["slack"] * (1 - fit.dual_objective)
+    allowance = fit.violation + _DIP * (1 - fit.dual_objective)
 
     def holds(samples: np.ndarray) -> np.ndarray:
         return decide(machine, kernel, points[support], samples, crew)[:, 0] >= -allowance
@@ -121,7 +130,7 @@ def _clustering(points: np.ndarray, fit: Fit, kernel: Kernel, crew: Crew) -> Clu
     alone = inside & (np.bincount(labels[inside], minlength=1)[labels] == 1)
     if alone.any() and (inside & ~alone).any():
         distance = cKDTree(points[inside & ~alone]).query(points[alone])[0]
-        inside[np.flatnonzero(alone)[distance < K["orphan"] * sigma]] = False
+        inside[np.flatnonzero(alone)[distance < 2 * sigma]] = False
     if not inside.all():
         labels[~inside] = nearest_labels(Members(points[inside], labels[inside]), points[~inside])
     _, first, labels, sizes = np.unique(labels, return_index=True, return_inverse=True, return_counts=True)
@@ -158,7 +167,7 @@ def _components(
     count = len(points) + 1
     while 0 < labels.max() < count:
         count = labels.max()
-        labels = join(*_nearest_strangers(points, labels, _LONGEST * sigma), K["links"])
+        labels = join(*_nearest_strangers(points, labels, _LONGEST * sigma), tries=4)
     return labels
 
 
@@ -189,31 +198,51 @@ def _stay_inside(
     return np.logical_and.reduceat(holds(starts[segment] + share[:, None] * (ends - starts)[segment]), firsts)
 
 
-def _steadiest_width(points: np.ndarray, weights: np.ndarray, options: Options, crew: Crew) -> float:
-    """Narrows sigma until the clusters crumble, and takes the middle of the longest run of widths that gave
-    the same number of sizeable clusters. Without any such run of two or more, all is one cluster."""
+class _Plateau(NamedTuple):
+    merit: float
+    sigma: float
+    nu: float
+
+
+def _steadiest(points: np.ndarray, weights: np.ndarray, options: Options, crew: Crew) -> _Plateau:
+    """The width, and the share of noise unless that is given, whose clusters persist the longest."""
     if len(points) > _SAMPLE_ROWS:
         some = np.random.default_rng(options.seed).choice(len(points), _SAMPLE_ROWS, replace=False)
         points, weights = points[some], weights[some]
+
+    def search(nu: float, share: Crew) -> _Plateau:
+        return _longest_plateau(points, weights, nu, share)
+
+    return max(
+        crew.map(search, _NOISE if options.nu is None else [options.nu]), key=lambda plateau: plateau.merit
+    )
+
+
+def _longest_plateau(points: np.ndarray, weights: np.ndarray, nu: float, crew: Crew) -> _Plateau:
+    """Narrows sigma until the clusters crumble. A run of widths that give nearly the same clusters counts by
+    its length and by their entropy. Without any run, the first real split is taken."""
     widest = float(np.sqrt(points.var(axis=0).sum())) or 1.0
-    runs: dict[int, list[float]] = {}
-    for sigma in widest / K["step"] ** np.arange(45):
+    best, run, first = _Plateau(0.0, widest, nu), [], np.arange(len(points))
+    for sigma in (widest / 1.15 ** np.arange(45)).tolist():
         kernel = Kernel("rbf", 0.5 / sigma**2)
         try:
-            found = _clustering(
-                points, _sphere(points, weights, kernel, replace(options, tol=0.03), crew), kernel, crew
-            )
+            labels = _clustering(
+                points, _sphere(points, weights, kernel, nu, 0.03, crew), kernel, crew
+            ).labels
         except Stopped:
             break
-        sizes = np.bincount(found.labels)
-        sizeable = sizes[sizes >= max(3, K["small"] * len(points))]
-        if K.get("v"):
-            print(
-                f"{len(sizeable)}({K['v'](found.labels):.2f},{len(found.fit.machine.support) / len(points):.1f})",
-                end=" ",
-            )
-        if sizeable.sum() < K["cover"] * len(points):
+        sizes = np.bincount(labels)
+        shares = sizes[sizes >= max(3, 0.01 * len(points))] / len(points)
+        if shares.sum() < 0.9 or len(shares) > len(points) ** 0.5:
             break
-        runs.setdefault(len(sizeable), []).append(float(sigma))
-    longest = max((run for count, run in runs.items() if count > 1), key=len, default=[])
-    return longest[int(len(longest) * K["pick"])] if len(longest) > 1 else widest
+        if adjusted_rand_index(first, labels) < 0.93:
+            run, first = [], labels
+        run.append(sigma)
+        shares /= shares.sum()
+        entropy = float(-shares @ np.log(shares))
+        merit = (len(run) - 2) * entropy
+        if merit > max(best.merit, 0.3):
+            best = _Plateau(merit, run[len(run) // 2], nu)
+        elif not best.merit and entropy > 0.5:
+            best = _Plateau(_FLEETING * (1 + nu), sigma, nu)
+    return best

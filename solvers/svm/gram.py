@@ -215,18 +215,22 @@ def compressed(matrix: Matrix, scale: float, may_shift: bool) -> tuple[Csr, np.n
     """The scaled points and their squared norms. A shift by the median centres a dense column, and makes
     zeros of a value that most of its rows have."""
     rows, columns = matrix.shape
+    norms = np.empty(rows)
     if not isinstance(matrix, np.ndarray):
-        indptr, indices = matrix.indptr.astype(Index), matrix.indices.astype(Index)
-        data = matrix.data * scale
-        with np.errstate(over="ignore"):
-            norms = np.add.reduceat(np.append(data * data, 0.0), indptr[:-1]) * (indptr[1:] > indptr[:-1])
-        return Csr(indptr, indices, data, columns), norms
+        indptr, indices = (np.require(part, Index, "CW") for part in (matrix.indptr, matrix.indices))
+        scaled = Csr(
+            indptr,
+            indices,
+            np.require(matrix.data if scale == 1 else matrix.data * scale, float, "CW"),
+            columns,
+        )
+        compiled.squared_norms(scaled, norms)
+        return scaled, norms
     shift = np.zeros(columns)
     if may_shift and rows:
         sample = np.sort(matrix[:: rows // 64 + 1], axis=0)
         shift = sample[len(sample) // 2]
     out = Csr(np.zeros(rows + 1, Index), np.empty(matrix.size + 1, Index), np.empty(matrix.size + 1), columns)
-    norms = np.empty(rows)
     compiled.compress(np.require(matrix, np.float64, "CW"), shift, scale, out, norms)
     entries = out.indptr[-1]
     if columns >= 48 and entries > 0.6 * matrix.size:  # wide rows are quicker whole, zeros and all

@@ -16,7 +16,8 @@ from copt.solvers.svm.crew import Crew, Stopped
 from copt.solvers.svm.dual import Progress
 from copt.solvers.svm.gram import Gram
 
-J = dict(chunk=1024, rho=0.1, pull=10.0, aim=0.2, sweeps=200)
+_EXTRA = 512  # rows in a chunk besides the free ones
+_PENALTY = 0.1  # on the sums of coefficients, relative to the mean k(x, x)
 _MOST_VISITS = 3e7
 
 
@@ -37,7 +38,7 @@ def solve_joint(
 ) -> JointSolution:  # fmt: skip
     rows, classes = np.arange(len(labels)), int(labels.max()) + 1
     beta, scores, bias = np.zeros((len(rows), classes)), np.zeros((len(rows), classes)), np.zeros(classes)
-    penalty = 1.0 if penalized_bias else J["rho"] * float(gram.diagonal[rows].mean()) or 1.0
+    penalty = 1.0 if penalized_bias else _PENALTY * float(gram.diagonal[rows].mean()) or 1.0
     capacity = int(min(4096, (crew.megabytes * 2**20 / 16) ** 0.5))
     random, steps = np.random.default_rng(0), 0
     status: Status = "stalled"
@@ -58,18 +59,18 @@ def solve_joint(
             status = "optimal" if violation <= tol else "limit" if crew.must_stop() else "stalled"
             break
         free = ((beta < 0) & (beta > -prices[:, None])).any(axis=1)
-        size = min(len(rows), capacity, int(free.sum()) + J["chunk"] // 2)
+        size = min(len(rows), capacity, int(free.sum()) + _EXTRA)
         priority = wish + free * violation * random.random(len(rows)) + 1e-9 * random.random(len(rows))
         priority += free * violation * (size < capacity)
         members = np.sort(np.argpartition(-priority, size - 1)[:size])
         block = np.ascontiguousarray(gram.block(members, members))
         after, local, new_bias = beta[members].T.copy(), scores[members].T.copy(), bias.copy()
         aim, pull = (
-            max(0.25 * tol, J["aim"] * violation / 2),
-            0.0 if penalized_bias else min(J["pull"] / size, 0.25),
+            max(0.25 * tol, 0.1 * violation),
+            0.0 if penalized_bias else min(1 / size, 0.25),
         )
         chunk = block, labels[members], prices[members], after, local, new_bias, totals, penalty, pull
-        for _ in range(J["sweeps"]):
+        for _ in range(200):
             worst = sweep_joint(*chunk, random.permutation(size), aim, np.empty(classes))
             steps += size + 100
             if (

@@ -9,6 +9,8 @@ from typing import Any
 
 import numpy as np
 
+from copt.kernels import csr
+from copt.kernels.svm import gram as gram_kernels
 from copt.kernels.svm import smo
 from copt.kernels.threads import MAX_THREADS, available_threads
 from copt.solvers.monitor import Monitor
@@ -64,4 +66,5 @@ def load_kernels(linear: bool, joint: bool) -> None:
     gram = gram_of(Kernel("linear" if linear else "rbf"), points)
     lesson = Lesson(gram, "classify", np.arange(size) % 2, np.ones(size))
     fit_path(lesson, Options(multiclass="joint" if joint else "ovo"), [1.0], Crew(megabytes=0.25))
+    gram_kernels.squared_norms(csr.empty(1, 1), np.empty(1))
     smo.slacks(np.zeros((5, 1)), 0.0, 0.0, np.empty(1))
