@@ -7,9 +7,11 @@ again with that variable set, and the same kernels run as plain Python.
 import os
 import subprocess
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
+
+from copt.problems.files import FilePath, read_bytes
 
 if TYPE_CHECKING:
     from copt.problems.model import Problem
@@ -18,6 +20,7 @@ NOTICE = "The kernels are not compiled yet, so this small problem runs without. 
 _MARK = "COPT_STARTED_AGAIN"
 _TINY_ROWS = 60  # variables and constraints
 _TINY_ENTRIES = 400
+_TINY_FILE = 3000  # bytes
 
 
 def started_again() -> bool:
@@ -29,12 +32,25 @@ def may_start_again(problem: "Problem") -> bool:
     entries = len(problem.A.data) + len(problem.P.data)
     entries += len(problem.nonlinear.operation) if problem.nonlinear else 0
     return (
-        problem.n + problem.m <= _TINY_ROWS
-        and entries <= _TINY_ENTRIES
-        and "NUMBA_DISABLE_JIT" not in os.environ
+        problem.n + problem.m <= _TINY_ROWS and entries <= _TINY_ENTRIES and _can_start_again(problem.sources)
+    )
+
+
+def may_read_again(file: str) -> bool:
+    """The same for an .nl file, which takes kernels to read."""
+    return (
+        _can_start_again([file])
+        and os.path.getsize(file) <= _TINY_FILE
+        and len(read_bytes(file)) <= _TINY_FILE
+    )
+
+
+def _can_start_again(sources: Sequence[FilePath]) -> bool:
+    return (
+        "NUMBA_DISABLE_JIT" not in os.environ
         and sys.stdout is sys.__stdout__
         and sys.argv[1:2] == ["solve"]
-        and all(source.is_file() for source in problem.sources)
+        and all(map(os.path.isfile, sources))
     )
 
 

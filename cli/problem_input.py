@@ -1,12 +1,15 @@
 """How the commands that take a problem read it, and the flags that they share."""
 
+import os
 from collections.abc import Callable
+from contextlib import ExitStack
 from typing import TYPE_CHECKING, Any
 
 import click
 
 import copt
-from copt.cli import terminal
+from copt.cli import first_run, terminal
+from copt.problems.files import format_suffix
 from copt.solvers.options import Options
 
 if TYPE_CHECKING:
@@ -54,7 +57,12 @@ limit_options = _all_of(
 
 
 def read_problem(file: str, values: dict[str, str], relax: bool, silent: bool = False) -> "Problem":
-    problem = copt.load(file, set=values, relax=relax)
+    with ExitStack() as stack:
+        if format_suffix(file) == ".nl" and first_run.may_read_again(file):
+            stack.enter_context(first_run.instead_of_compiling())
+        elif format_suffix(file) == ".nl" and os.path.isfile(file):
+            terminal.announce_compiling()
+        problem = copt.load(file, set=values, relax=relax)
     for message in () if silent else problem.messages:
         terminal.note(message)
     return problem

@@ -109,16 +109,15 @@ def announce_compiling() -> None:
     """From now until the command ends, the first kernel to compile prints a notice. Imports Numba."""
     from copt.solvers.compilation import listeners
 
-    said = False
+    context = click.get_current_context()
 
     def announce() -> None:
-        nonlocal said
-        if not said:
+        if not context.meta.get("announced"):
             note("Compiling kernels, once for this installation (`copt warmup` compiles them all) ...")
-        said = True
+        context.meta["announced"] = True
 
     listeners.append(announce)
-    click.get_current_context().call_on_close(lambda: listeners.remove(announce))
+    context.call_on_close(lambda: listeners.remove(announce))
 
 
 def finish(status: str) -> None:

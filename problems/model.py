@@ -1,6 +1,7 @@
 """The one model that every file format and API lowers to."""
 
-from collections.abc import Mapping, Sequence
+from abc import abstractmethod
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, overload
@@ -13,24 +14,40 @@ if TYPE_CHECKING:
     from copt.problems.terms import Written
 
 
-class Numbered(Sequence[str]):
-    """The names `x[0]`, `x[1]`, ..., made only when asked for."""
+class Names(Sequence[str]):
+    """Names that are made only when asked for."""
 
-    def __init__(self, stem: str, count: int) -> None:
-        self._stem = stem
-        self._numbers = range(count)
-
-    def __len__(self) -> int:
-        return len(self._numbers)
+    @abstractmethod
+    def name(self, position: int) -> str: ...
 
     @overload
     def __getitem__(self, index: int) -> str: ...
     @overload
     def __getitem__(self, index: slice) -> list[str]: ...
     def __getitem__(self, index: int | slice) -> str | list[str]:
-        if isinstance(index, slice):
-            return [f"{self._stem}[{number}]" for number in self._numbers[index]]
-        return f"{self._stem}[{self._numbers[index]}]"
+        positions = range(len(self))
+        return (
+            list(map(self.name, positions[index]))
+            if isinstance(index, slice)
+            else self.name(positions[index])
+        )
+
+
+class Numbered(Names):
+    """The names `x[0]`, `x[1]`, ..."""
+
+    def __init__(self, stem: str, count: int) -> None:
+        self._stem = stem
+        self._count = count
+
+    def __len__(self) -> int:
+        return self._count
+
+    def __iter__(self) -> Iterator[str]:
+        return map(self.name, range(self._count))
+
+    def name(self, position: int) -> str:
+        return f"{self._stem}[{position}]"
 
 
 @dataclass(eq=False, repr=False)

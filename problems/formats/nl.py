@@ -68,6 +68,14 @@ def read_nl(path: FilePath, relax: bool = False) -> Problem:
     )
 
 
+def warmup() -> None:
+    """Compiles the reader's kernels."""
+    from copt.problems.formats.nl_body import read_body
+
+    data = b"g\n1 0 0\n" + b"0 0 0 0 0\n" * (_HEADER_LINES - 2) + b"b\n3\n"
+    read_body(data, _header(data, ""))
+
+
 def _header(data: bytes, path: FilePath) -> Header:
     if data[:1] not in (b"g", b"b"):
         cause = "this is not an .nl file, which starts with g or b" if data.strip() else "the file is empty"

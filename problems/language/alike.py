@@ -58,11 +58,8 @@ def _shape(node: Node, columns: Mapping[str, int], leaves: list[Node], as_typed:
     if node.children:
         as_typed = as_typed or kind in ("index", "compare", "for")
         return kind, node.value, *[_shape(child, columns, leaves, as_typed) for child in node.children]
-    if (
-        node.value in columns
-        if kind == "name"
-        else kind == "label" or (kind == "number" and (not as_typed or PLAIN_INTEGER.fullmatch(node.value)))
-    ):
+    is_plain_number = kind == "number" and (not as_typed or PLAIN_INTEGER.fullmatch(node.value))
+    if is_plain_number or kind == "label" or (kind == "name" and node.value in columns):
         leaves.append(node)
         return kind
     return kind, node.value

@@ -129,13 +129,12 @@ class Recorder:
 
     def apply(self, operation: int, *operands: Value) -> Value:
         """An operation of the tape, entry by entry. Entries for which it is linear record no term."""
-        if isinstance(operands[0], Constant) and operation == op.MULTIPLY:
-            first, second = operands
-            return (
-                scale(first, second)
-                if isinstance(first, Sparse) and isinstance(second, Constant)
-                else scale(second, operands[0])
-            )
+        if (
+            operation == op.MULTIPLY
+            and isinstance(operands[0], Constant)
+            and isinstance(operands[1], Affine | Sparse)
+        ):
+            return scale(operands[1], operands[0])
         if isinstance(operands[-1], Constant) and operation in (op.MULTIPLY, op.DIVIDE):
             return scale(operands[0], operands[-1], _UFUNCS[operation])
         constants = [operand for operand in operands if isinstance(operand, Constant)]
@@ -145,6 +144,7 @@ class Recorder:
         if not math.prod(shape):
             return Constant(np.zeros(shape), axes)
         flat = [broadcast(as_affine(operand), shape, axes).reshape((-1,), ()) for operand in operands]
+        # An entry's case says which operands vary, and whether a constant exponent is 0, 1 or 2.
         case: Any = sum(_varies(operand) << place for place, operand in enumerate(flat))
         if operation == op.POWER:
             case = case + 4 * (case == 1) * sum((flat[1].offset == power) * (power + 1) for power in range(3))

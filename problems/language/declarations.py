@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -49,6 +49,7 @@ class Declarations:
         self._folder = folder
         self._values: dict[str, Value | IndexSet] = {}
         self._pending: list[str] = []
+        self._is_searching = False
         self._sheets: dict[Path, Sheet] = {}
 
     def declare(self, kind: str, key: Any, spec: Any) -> None:
@@ -106,18 +107,20 @@ class Declarations:
             self._pending.pop()
         return self._values[name]
 
-    def known_sets(self) -> Iterator[IndexSet]:
+    def known_sets(self) -> list[IndexSet]:
         """The sets that do not wait for what is being computed."""
-        for name in self.names_of("set"):
-            try:
-                found = self.lookup(name)
-            except InputError:
-                continue
-            if isinstance(found, IndexSet):
-                yield found
+        if not self._is_searching:  # a set at fault asks again, for a suggestion
+            self._is_searching = True
+            for name in self.names_of("set"):
+                with suppress(InputError):
+                    self.lookup(name)
+            self._is_searching = False
+        return [
+            found for name in self.names_of("set") if isinstance(found := self._values.get(name), IndexSet)
+        ]
 
     def is_label(self, text: str) -> bool:
-        return any(text in self.labels.in_data for _ in self.known_sets())
+        return text in self.labels.in_data or (bool(self.known_sets()) and text in self.labels.in_data)
 
     @contextmanager
     def reading(self, text: Any, owner: str) -> Iterator[None]:
@@ -130,11 +133,8 @@ class Declarations:
             place, line = f"in {owner}", line_of(text)
             if fault.node is not None and (part := str(text)[fault.node.start : fault.node.end]):
                 place += f", at `{' '.join((part if len(part) <= 60 else part[:57] + '...').split())}`"
-                line = (
-                    text.line_at(fault.node.end - 1 if fault.node.kind == "fault" else fault.node.start)
-                    if isinstance(text, Text)
-                    else None
-                )
+                offset = fault.node.end - 1 if fault.node.kind == "fault" else fault.node.start
+                line = text.line_at(offset) if isinstance(text, Text) else None
             place += f" with {fault.bindings}" if fault.bindings else ""
             raise _Placed(f"{place}: {fault.cause}", line=line) from None
         except InputError as error:

@@ -1,6 +1,6 @@
 """Indices and slices. On an axis over a set an index is a label, and elsewhere a position from 0."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -26,6 +26,18 @@ if TYPE_CHECKING:
     from copt.problems.language.expressions import Interpreter
     from copt.problems.language.loops import Members
 
+_ONE_VECTOR = "only one index can be a vector, and no part of a tuple; use a loop"
+
+
+class _Pick(NamedTuple):
+    """What is picked from one axis."""
+
+    axis: IndexSet | None
+    size: int
+    place: np.ndarray  # positions, or -1 for what is not there
+    axes: Axes  # of `place`
+    indices: list[Constant]  # none for a slice
+
 
 def locate(
     interpreter: "Interpreter", array: Value, node: Node, members: "Members"
@@ -33,43 +45,47 @@ def locate(
     """The flat positions in `array` that the indices of `node` pick, in the shape of the result, and its axes."""
     name = node.children[0].value if node.children[0].kind == "name" else "this"
     items = [part for child in node.children[1:] for part in parts_of(child, members)]
-    flat, used = np.arange(array.shape[0]), 0
-    axes: Axes = ()
-    given: list[Constant] = []
-    missing = None
+    count, picks = len(items), []
     for axis, size in dimensions(array):
-        if used >= len(items) or items[used].kind == "slice":
-            place, kept = _slice(interpreter, items[used] if used < len(items) else None, size, members)
-            new_axes: Axes = (axis if kept else None,)
-            used += 1
+        if not items or items[0].kind == "slice":
+            place, is_whole = _slice(interpreter, items.pop(0) if items else None, size, members)
+            picks.append(_Pick(axis, size, place, (axis if is_whole else None,), []))
         else:
-            parts = items[used : (used := used + (1 if axis is None else axis.arity))]
-            if used > len(items) or any(part.kind == "slice" for part in parts):
-                raise Fault(f"{name} is over a set of tuples, and needs each part of one, as in {name}[i, j]")
-            indices = [
-                as_constant(interpreter.value(part, members), "an index")
-                if axis is None
-                else interpreter.labels_in(axis, at, part, members)
-                for at, part in enumerate(parts)
-            ]
-            given += indices
-            if sum(bool(index.axes) for index in given) > 1 or (
-                len(parts) > 1 and any(index.axes for index in indices)
-            ):
-                raise Fault("only one index can be a vector; use a loop")
-            place, new_axes = find(axis, size, [codes(index) for index in indices]), indices[0].axes
-            if missing is None and (place < 0).any():
-                missing = place, indices, axis, size
-        require_room(max(len(flat), len(place)) * flat[0].size * place[0].size, "entries")
-        flat = flat.reshape(flat.shape + (1,) * len(new_axes))
-        flat, axes = flat * size + aligned(place, flat.ndim), axes + new_axes
-    if used < len(items):
+            picks.append(_pick(interpreter, name, axis, size, items, members))
+    if items:
         raise Fault(
-            f"{name} is {describe(array)}, and cannot take {len(items)} {'indices' if items[1:] else 'index'}"
+            f"{name} is {describe(array)}, and cannot take {count} {'indices' if count > 1 else 'index'}"
         )
-    if missing:
-        raise _not_there(interpreter.labels, name, given, *missing)
-    return flat, axes
+    if sum(bool(pick.indices and pick.axes) for pick in picks) > 1:
+        raise Fault(_ONE_VECTOR)
+    flat = np.arange(array.shape[0])
+    for pick in picks:
+        if (pick.place < 0).any():
+            raise _not_there(interpreter.labels, name, picks, pick)
+        require_room(max(len(flat), len(pick.place)) * flat[0].size * pick.place[0].size, "entries")
+        flat = flat.reshape(flat.shape + (1,) * len(pick.axes))
+        flat = flat * pick.size + aligned(pick.place, flat.ndim)
+    return flat, tuple(axis for pick in picks for axis in pick.axes)
+
+
+def _pick(
+    interpreter: "Interpreter",
+    name: str,
+    axis: IndexSet | None,
+    size: int,
+    items: list[Node],
+    members: "Members",
+) -> _Pick:
+    """Takes as many of `items` as the axis needs."""
+    if axis is None:
+        indices = [as_constant(interpreter.value(items.pop(0), members), "an index")]
+    elif sum(item.kind != "slice" for item in items[: axis.arity]) < axis.arity:
+        raise Fault(f"{name} is over a set of tuples, and needs each part of one, as in {name}[i, j]")
+    else:
+        indices = [interpreter.labels_in(axis, place, items.pop(0), members) for place in range(axis.arity)]
+    if indices[1:] and any(index.axes for index in indices):
+        raise Fault(_ONE_VECTOR)
+    return _Pick(axis, size, find(axis, size, [codes(index) for index in indices]), indices[0].axes, indices)
 
 
 def find(axis: IndexSet | None, size: int, columns: list[np.ndarray]) -> np.ndarray:
@@ -94,34 +110,27 @@ def why_missing(labels: Labels, axis: IndexSet | None, size: int, member: list[i
     return f"{text!r} is not in {axis.name}{suggestion(text, known)}"
 
 
-def _not_there(
-    labels: Labels,
-    name: str,
-    given: list[Constant],
-    place: np.ndarray,
-    indices: list[Constant],
-    axis: IndexSet | None,
-    size: int,
-) -> Fault:
-    entry = np.unravel_index(np.argmax(place < 0), place.shape)
+def _not_there(labels: Labels, name: str, picks: list[_Pick], failed: _Pick) -> Fault:
+    """Names the first member that a pick does not find, with the indices on the other axes."""
+    entry = np.unravel_index(np.argmax(failed.place < 0), failed.place.shape)
+    member = int(entry[0])
 
-    def at_fault(index: Constant) -> Constant:
-        data = (
-            np.broadcast_to(index.data, place.shape)[entry]
-            if index in indices
-            else index.data[min(int(entry[0]), len(index.data) - 1)]
-        )
-        return Constant(np.ravel(data)[:1])
+    def at_fault(pick: _Pick, index: Constant) -> Constant:
+        row = index.data[min(member, len(index.data) - 1)]
+        return Constant(np.ravel(row[entry[1:]] if pick is failed and index.axes else row)[:1])
 
     def shown(index: Constant) -> str:
-        return labels.text(int(index.data[0])) if index.has_text else f"{index.data[0]:.15g}"
+        return (
+            labels.text(int(index.data[0])) if index.has_text else "".join(f"{at:.15g}" for at in index.data)
+        )
 
-    member = [int(codes(at_fault(index))[0]) for index in indices]
-    cause = why_missing(labels, axis, size, member)
-    if len(place) > 1 and "?" not in cause:
+    cause = why_missing(
+        labels, failed.axis, failed.size, [int(codes(at_fault(failed, i))[0]) for i in failed.indices]
+    )
+    if len(failed.place) > 1 and not cause.endswith("?"):
         cause += "; guard the loop with an `if`, as in `if t > 1`"
-    spelt = ",".join(shown(at_fault(index)) for index in given if index.data.size)
-    return Fault(f"there is no {name}[{spelt}]: {cause}", int(entry[0]))
+    parts = [",".join(shown(at_fault(pick, index)) for index in pick.indices) or ":" for pick in picks]
+    return Fault(f"there is no {name}[{','.join(parts)}]: {cause}", member)
 
 
 def _slice(

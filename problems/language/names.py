@@ -4,11 +4,12 @@ import math
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from itertools import accumulate, product
-from typing import NamedTuple, overload
+from typing import NamedTuple
 
 import numpy as np
 
 from copt.problems.language.sets import Labels
+from copt.problems.model import Names
 
 
 class Block(NamedTuple):
@@ -29,7 +30,7 @@ class Block(NamedTuple):
         return f"{self.stem}[{','.join(reversed(parts))}]" if parts else self.stem
 
 
-class MemberNames(Sequence[str]):
+class MemberNames(Names):
     def __init__(self, blocks: list[Block], labels: Labels) -> None:
         self._blocks = blocks
         self._labels = labels
@@ -38,16 +39,9 @@ class MemberNames(Sequence[str]):
     def __len__(self) -> int:
         return self._starts[-1]
 
-    @overload
-    def __getitem__(self, index: int) -> str: ...
-    @overload
-    def __getitem__(self, index: slice) -> list[str]: ...
-    def __getitem__(self, index: int | slice) -> str | list[str]:
-        if isinstance(index, slice):
-            return [self[position] for position in range(len(self))[index]]
-        index = range(len(self))[index]
-        block = bisect_right(self._starts, index) - 1
-        return self._blocks[block].name(index - self._starts[block], self._labels)
+    def name(self, position: int) -> str:
+        block = bisect_right(self._starts, position) - 1
+        return self._blocks[block].name(position - self._starts[block], self._labels)
 
     def __iter__(self) -> Iterator[str]:
         for stem, factors in self._blocks:

@@ -9,6 +9,7 @@ import numpy as np
 from copt.problems.errors import InputError
 from copt.problems.language.arrays import from_array, is_array_file, read_array
 from copt.problems.language.document import QUOTES, check_keys, error_at, is_blank, is_list, number_in
+from copt.problems.language.expressions import CONSTANTS
 from copt.problems.language.keyed import Domain
 from copt.problems.language.loops import OUTSIDE, Loop, expand
 from copt.problems.language.sets import Groups
@@ -100,10 +101,11 @@ def _is_label(scope: "Declarations", spec: Any) -> bool:
     if not isinstance(spec, str) or len(spec) > 200:
         return False
     try:
-        names = scope.parse(spec).names()
+        node = scope.parse(spec)
     except Fault:
         return scope.is_label(spec)
-    return (not names or not names <= scope.kinds.keys()) and scope.is_label(spec)
+    undeclared = node.names() - scope.kinds.keys() - (set() if node.kind == "name" else CONSTANTS.keys())
+    return bool(undeclared) and scope.is_label(spec)
 
 
 def _check_spec(spec: Mapping[Any, Any], owner: str) -> None:

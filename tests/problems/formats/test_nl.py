@@ -1,11 +1,14 @@
 import csv
 import gzip
 import io
+import json
+import os
 import random
 import re
 import shutil
 import struct
 import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -267,3 +270,14 @@ def test_the_public_sets_have_their_published_sizes(public_data, folder):
         for row in csv.DictReader(stream, delimiter="\t"):
             problem = copt.load(public_data / folder / row["file"])
             assert (problem.n, problem.m) == (int(row["variables"]), int(row["constraints"]))
+
+
+def test_a_first_solve_does_not_wait_for_the_readers_kernels(tmp_path):
+    (tmp_path / "a.nl").write_text(SAMPLE)
+    environment = {key: value for key, value in os.environ.items() if key != "NUMBA_DISABLE_JIT"}
+    environment["NUMBA_CACHE_DIR"] = str(tmp_path / "cache")
+    output = subprocess.check_output(
+        [sys.executable, "-m", "copt.cli", "solve", tmp_path / "a.nl", "--json"], env=environment
+    )
+    assert json.loads(output)["status"] == "optimal"
+    assert not list(tmp_path.rglob("*.nbc"))

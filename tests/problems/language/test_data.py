@@ -164,6 +164,16 @@ def test_a_faulty_set_is_explained(refused, spec, words):
     refused(f"variables: {{x: {{over: S}}}}\nsets:\n  S: {spec}", words, line=3)
 
 
+def test_many_sets_with_one_misspelt_size(refused):
+    sets = "".join(f"  S{k}: 1..nn\n" for k in range(30))
+    refused(f"parameters: {{n: 3}}\nvariables: [x]\nsets:\n{sets}", "did you mean 'n'", line=4)
+
+
+def test_declarations_may_come_in_any_order(read):
+    text = "variables: {x: {over: T}}\nsets: {T: 1..sum(c)}\nparameters: {n: 2*pi // 3, c: [n, 1]}"
+    assert read(text).n == 3
+
+
 def test_damaged_array_files_are_refused(refused, tmp_path):
     np.save(tmp_path / "code.npy", np.array([print], object))
     np.save(tmp_path / "nan.npy", [1, np.nan])

@@ -191,6 +191,8 @@ def test_like_terms_are_grouped_without_changing_them():
     [
         ("x[4]", "there is no x[4]: positions run from 0 to 3"),
         ("x[-1]", "there is no x[-1]"),
+        ("X[:, [1, 7]]", "there is no X[:,7]"),
+        ("X[[0, 1], [1, 2]]", "only one index can be a vector"),
         ("x[0.5]", "whole number"),
         ("x['a']", "has no labels"),
         ("x[t]", "must be constant"),
