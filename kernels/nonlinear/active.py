@@ -9,6 +9,8 @@ from copt.kernels.nonlinear.functions import Functions, arrive
 from copt.kernels.nonlinear.state import (
     ANSWER,
     ANSWER_MULTIPLIER,
+    BEST_MULTIPLIER,
+    BEST_POINT,
     CORRECTED_SOLUTION,
     CORRECTED_STEP,
     DUAL_SHIFT,
@@ -21,12 +23,15 @@ from copt.kernels.nonlinear.state import (
     POINT,
     PRIMAL_SHIFT,
     RHS,
+    SCALE,
     SIGMA,
     SOLUTION,
     STEP,
     STRICT_ERROR,
     TRIAL,
+    UNIT,
     VALUE,
+    WEIGHT,
     State,
     copy,
 )
@@ -100,6 +105,8 @@ def polish(state: State, functions: Functions, system: kkt.System, tol: float) -
             return True
         if step == POLISHING_STEPS or (step > 0 and scalars[ERROR] > 1e3 * tol):
             break
+        if step == 0:
+            newton.share_shifts(state, system.lower)
         if step == 0 and newton.factorize_with(state, system, np.float64(0)) != (n, size - n):
             break
         for i in range(size):
@@ -147,4 +154,18 @@ def curves_upward(state: State, system: kkt.System, margin: float) -> bool:
 def is_strict_minimum(state: State, system: kkt.System) -> bool:
     """The second-order sufficient condition, on the tangent space of the limits with clearly nonzero multipliers."""
     _hold(state, np.float64(1e3), np.float64(1e-7))
+    newton.share_shifts(state, system.lower)
     return curves_upward(state, system, np.float64(1))
+
+
+@loop
+def return_to_best(state: State, functions: Functions, system: kkt.System, tol: float) -> None:
+    """Makes the best iterate the current one, and the ANSWER."""
+    items = state.items
+    state.scalars[WEIGHT] = 1.0
+    for i in range(items.shape[1]):
+        items[ANSWER, i], items[ANSWER_MULTIPLIER, i] = items[BEST_POINT, i], items[BEST_MULTIPLIER, i]
+        items[TRIAL, i] = items[BEST_POINT, i] / items[UNIT, i]
+        items[MULTIPLIER, i] = items[BEST_MULTIPLIER, i] * items[UNIT, i] * abs(state.scalars[SCALE])
+    arrive(state, functions, system.lower, np.bool_(False))
+    progress.measure(state, system.lower, tol)

@@ -9,12 +9,15 @@ from copt.kernels.jit import inner, loop
 from copt.kernels.nonlinear.progress import noise
 from copt.kernels.nonlinear.state import (
     EPSILON,
+    FACTOR,
     FILTER_SIZE,
     FILTERED,
     K0,
     MU,
+    MULTIPLIER,
     THETA_MAX,
     THETA_MIN,
+    TOL,
     State,
 )
 
@@ -31,6 +34,8 @@ def violation(state: State, point: np.ndarray, value: np.ndarray, residual: np.n
     theta, leeway = 0.0, state.scalars[K0 + 5] * state.scalars[MU]
     for i in range(state.n, len(point)):
         difference, allowed = value[i] - point[i], max(leeway, noise(state.items, i))
+        if abs(state.items[MULTIPLIER, i]) > state.scalars[K0 + 15]:
+            allowed = max(allowed, 0.1 * state.scalars[TOL] * min(1.0, state.items[FACTOR, i]))
         residual[i] = difference - min(max(difference, -allowed), allowed)
         theta += abs(residual[i])
     return theta

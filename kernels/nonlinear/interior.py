@@ -103,6 +103,7 @@ def _estimate_multipliers(state: State, system: kkt.System) -> None:
     if equalities:
         for p in range(system.lower.indptr[n]):
             system.lower.data[p] = 0.0
+        newton.share_shifts(state, system.lower)
         newton.factorize_with(state, system, np.float64(0))
         newton.solve(state, system, items[SOLUTION], np.bool_(False))
         if kkt.largest(items[SOLUTION, n:]) <= LARGEST_ESTIMATE:
@@ -157,7 +158,7 @@ def _lower_mu(state: State, tol: float) -> None:
         idle = scalars[IDLE] >= 2 and scalars[COMPLEMENTARITY] > tol and not attempt
         if (error > scalars[K0 + 9] * mu and not idle) or (attempt and mu <= enough) or mu < 1e-12 * enough:
             return
-        scalars[MU] = min(0.2 * mu, max(mu**1.5, enough))
+        scalars[MU] = min(scalars[K0 + 13] * mu, max(mu**1.5, enough))
         scalars[FILTERED] = 0
         if idle:
             scalars[IDLE] = 0

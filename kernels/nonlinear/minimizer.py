@@ -27,6 +27,7 @@ from copt.kernels.nonlinear.state import (
     GRADIENT,
     HIGH,
     IDLE,
+    K0,
     KIND,
     LEAST_REGULARIZATION,
     LOW,
@@ -114,6 +115,12 @@ def _direction(state: State, system: kkt.System) -> bool:
     for i in range(items.shape[1]):
         gradient = items[GRADIENT, i] + items[PULL, i]
         items[RHS, i] = -gradient if i < state.n else -gradient * min(1 / items[SIGMA, i], newton.HUGE)
+    if not state.scalars[WEIGHT] and state.scalars[K0 + 16]:
+        # Far from a least violation its Hessian is often indefinite, and the Gauss-Newton step is the better.
+        newton.share_shifts(state, system.lower)
+        if newton.factorize_with(state, system, state.scalars[LEAST_REGULARIZATION])[0] < state.n:
+            for p in range(system.lower.indptr[state.n]):
+                system.lower.data[p] = 0.0
     for _ in range(4):
         if not newton.factorize(state, system):
             return False
@@ -213,8 +220,7 @@ def iterate(state: State, functions: Functions, system: kkt.System, count: int, 
                 scalars[STEP_LENGTH] = length
                 barrier.move_multipliers(state, state.bounds, items[STEP])
                 penalties.move_multipliers(state, items[SOLUTION], length)
-            # The barrier method's steps are primal, but for the first after mu falls, which would overshoot.
-            barrier.settle(state, state.bounds, 1.0 if primal and stepping else barrier.SPREAD)
+            barrier.settle(state, state.bounds, np.float64(barrier.SPREAD))
             _linearize(state, exact or not stepping)
             if not arrive(state, functions, system.lower, stepping > 0):
                 return UNDEFINED
@@ -229,4 +235,7 @@ def iterate(state: State, functions: Functions, system: kkt.System, count: int, 
             return DIVERGING
         if _is_minimized(state, tol) or scalars[IDLE] > 2:
             return MINIMIZED
+        if primal:  # but not the first step after mu falls, which would then overshoot
+            barrier.settle(state, state.bounds, np.float64(1))
+            _linearize(state, np.bool_(False))
     return RUNNING

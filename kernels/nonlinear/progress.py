@@ -25,6 +25,7 @@ from copt.kernels.nonlinear.state import (
     HIGH,
     IDLE,
     LOW,
+    MILESTONE,
     MULTIPLIER,
     OBJECTIVE,
     OBJECTIVE_GRADIENT,
@@ -32,6 +33,7 @@ from copt.kernels.nonlinear.state import (
     RECORDED,
     RUNNING,
     SCALE,
+    SINCE_MILESTONE,
     SIZE,
     SPARE,
     STALLED,
@@ -45,6 +47,7 @@ from copt.kernels.nonlinear.state import (
 )
 
 RUNAWAY = 1e20
+PATIENCE = 100  # iterations near an optimum, in which the error must halve
 MOST_IDLE = 12  # steps in a row that change nothing
 NEARLY_OPTIMAL, NEARLY_FEASIBLE = 1e-4, 1e-7  # these rank the iterates, for the best one
 
@@ -164,7 +167,10 @@ def assess(state: State, lower: Csr, tol: float) -> int:
 
     # Leniency is for the noise in a gradient, and so for when steps have ceased to gain.
     settled = scalars[STRICT_ERROR] <= tol or scalars[STRICT_ERROR] > 0.5 * before
-    event = STALLED if scalars[IDLE] > MOST_IDLE else RUNNING
+    scalars[SINCE_MILESTONE] += 1
+    if scalars[ERROR] < 0.5 * scalars[MILESTONE] or scalars[ERROR] > NEARLY_OPTIMAL or not scalars[WEIGHT]:
+        scalars[MILESTONE], scalars[SINCE_MILESTONE] = scalars[ERROR], 0
+    event = STALLED if scalars[IDLE] > MOST_IDLE or scalars[SINCE_MILESTONE] > PATIENCE else RUNNING
     if scalars[ERROR] <= tol and settled and scalars[WEIGHT]:
         event = CONVERGED
     elif scalars[WEIGHT] * scalars[F] < -RUNAWAY:

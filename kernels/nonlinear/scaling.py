@@ -67,7 +67,7 @@ def _row_size(items: np.ndarray, i: int) -> float:
 
 @inner
 def _note_length(shortest: np.ndarray, longest: np.ndarray, j: int, length: float) -> None:
-    if 0 < length < np.inf:
+    if 0 < length < 10 * MOST_SCALING:  # a longer one comes of a derivative that is zero but for rounding
         shortest[j], longest[j] = min(shortest[j], length), max(longest[j], length)
 
 
@@ -87,7 +87,9 @@ def _scale_variables(state: State, lower: Csr, defined: bool) -> None:
             continue
         last = indptr[i + 1] - 1
         curvature = abs(data[last]) if last >= indptr[i] and indices[last] == i else 0.0
-        _note_length(shortest, longest, i, min(f / abs(items[OBJECTIVE_GRADIENT, i]), np.sqrt(f / curvature)))
+        _note_length(
+            shortest, longest, i, min(f / abs(items[OBJECTIVE_GRADIENT, i]), np.sqrt(max(f, 1.0) / curvature))
+        )
     for j in range(n):
         reach = max(abs(items[LOW, j]), abs(items[HIGH, j]))
         small = min(max(longest[j], abs(items[POINT, j])) if longest[j] else np.inf, reach)
@@ -129,11 +131,14 @@ def prepare(state: State, functions: Functions, lower: Csr, sense: float, push: 
     items, n = state.items, state.n
     for i in range(items.shape[1]):
         _set_unit(items, i, np.float64(1))
-        items[TRIAL, i] = min(max(items[ANSWER, i] if i < n else 0.0, items[LOW, i]), items[HIGH, i])
         items[MULTIPLIER, i] = 0.0
+        items[TRIAL, i] = min(max(items[ANSWER, i] if i < n else 0.0, items[LOW, i]), items[HIGH, i])
+
     state.scalars[SCALE], state.scalars[WEIGHT] = sense, 1.0
     for stage in range(2):
         _refresh(state)
+        for i in range(n, items.shape[1]):
+            items[MULTIPLIER, i] = stage - 1  # at first the Hessian is of all functions together
         barrier.push_inside(state, np.int64(0), stage * state.bounds, push)
         defined = arrive(state, functions, lower, np.bool_(False))
         if stage == 0:

@@ -12,8 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from copt.kernels.csr import Csr
-from copt.kernels.jit import inner, kernel
+from copt.kernels.jit import inner, loop
 
 EPSILON = float(np.finfo(float).eps)
 
@@ -36,7 +35,10 @@ CORRECTED_STEP, CORRECTED_SOLUTION = 20, 21
 CENTRE = 22  # of the proximal terms: a point x, and the multipliers of the augmented Lagrangian
 BEST_POINT, BEST_MULTIPLIER = 23, 24  # in the user's units
 ANSWER, ANSWER_MULTIPLIER = 25, 26  # likewise
-SPARE = 27
+SHIFT_SHARE = 27  # of the primal or the dual shift, that an item gets
+SPARE = 28
+KRYLOV, KRYLOV_STEPS = 29, 6  # pairs of a direction and its image
+ITEM_ROWS = KRYLOV + 2 * KRYLOV_STEPS
 
 # Rows of `sides`.
 SIGN, BOUND, DISTANCE, Z, DAMPING = range(5)
@@ -47,10 +49,11 @@ COMPLEMENTARITY, ERROR, STRICT_ERROR = range(5, 8)
 SCALE, WEIGHT = 8, 9  # f is SCALE times the user's objective; a WEIGHT of zero leaves it out
 F, TRIAL_F = 10, 11
 RECORDED, EVALUATIONS, STAGE, IDLE = range(12, 16)
-BEST_CLASS, BEST_SCORE = 16, 17
+BEST_CLASS, BEST_SCORE, MILESTONE, SINCE_MILESTONE = 16, 17, 37, 38
 REGULARIZATION, LAST_REGULARIZATION, LEAST_REGULARIZATION, PRIMAL_SHIFT, DUAL_SHIFT = range(18, 23)
 THETA, THETA_MIN, THETA_MAX, FILTERED, BLOCKED, RESETS, SHORTENED = range(23, 30)
 KIND, RHO, SHARPNESS, PROXIMITY, ENOUGH, TARGET, CEILING = range(30, 37)
+TOL = 39
 K0 = 40
 SCALARS = 60
 
@@ -69,7 +72,7 @@ class State(NamedTuple):
     bounds: int  # the number of the sides of variables, which come first
     items: np.ndarray
     item: np.ndarray  # of each side
-    sides: np.ndarray
+    sides: np.ndarray  # with columns to spare
     scalars: np.ndarray
     filter: np.ndarray  # pairs of a violation and a barrier value
     history: np.ndarray  # the iterates not yet reported; with a trace, each row goes on with x, z and y
@@ -81,33 +84,26 @@ def copy(source: np.ndarray, target: np.ndarray) -> None:
         target[i] = source[i]
 
 
-@kernel
-def new_state(
-    hessian: Csr, jacobian: Csr, low: np.ndarray, high: np.ndarray, trace: bool
-) -> tuple[State, Csr]:
-    """A state, and the pattern of the lower triangle of [H, J'; J, 0]."""
-    n, size, offset = hessian.columns, len(low), len(hessian.indices)
-    indptr, indices = np.empty(size + 1, np.int32), np.empty(offset + len(jacobian.indices), np.int32)
-    for i in range(size + 1):
-        indptr[i] = hessian.indptr[i] if i < n else offset + jacobian.indptr[i - n]
-    for p in range(len(indices)):
-        indices[p] = hessian.indices[p] if p < offset else jacobian.indices[p - offset]
-
-    items, item = np.zeros((SPARE + 1, size)), np.empty(2 * size, np.int32)
-    count = bounds = 0
-    for i in range(size):
-        items[LOW, i], items[HIGH, i], items[UNIT, i] = low[i], high[i], 1.0
-        for limit in (low[i], high[i]):
+@loop
+def list_sides(
+    low: np.ndarray, high: np.ndarray, n: int, item: np.ndarray, sign: np.ndarray
+) -> tuple[int, int]:
+    """Returns how many there are of the variables, and in all."""
+    bounds = count = 0
+    for i in range(len(low)):
+        for direction, limit in ((1.0, low[i]), (-1.0, high[i])):
             if low[i] < high[i] and abs(limit) < np.inf:
-                item[count] = i
+                item[count], sign[count] = i, direction
                 count += 1
                 bounds += int(i < n)
-    sides = np.zeros((DAMPING + 1, count))
-    for k in range(count):
-        is_upper = low[item[k]] == -np.inf or (k > 0 and item[k - 1] == item[k])
-        sides[SIGN, k] = -1.0 if is_upper else 1.0
-    scalars = np.zeros(SCALARS)
-    scalars[BEST_CLASS] = np.inf
+    return bounds, count
+
+
+def new_state(n: int, low: np.ndarray, high: np.ndarray, trace: bool) -> State:
+    size = len(low)
+    item, sides = np.empty(2 * size, np.int32), np.zeros((DAMPING + 1, 2 * size))
+    bounds, count = list_sides(low, high, n, item, sides[SIGN])
+    items, scalars = np.zeros((ITEM_ROWS, size)), np.zeros(SCALARS)
+    items[LOW], items[HIGH], items[UNIT] = low, high, 1.0
     history = np.empty((HISTORY_SIZE, STEP_LENGTH + 1 + (n + size if trace else 0)))
-    state = State(n, bounds, items, item[:count], sides, scalars, np.empty((FILTER_SIZE, 2)), history)
-    return state, Csr(indptr, indices, np.zeros(len(indices)), size)
+    return State(n, bounds, items, item[:count], sides, scalars, np.empty((FILTER_SIZE, 2)), history)

@@ -70,7 +70,9 @@ def runaway_variables(
     """If the point is feasible and the objective has fallen past all measure, the variables that took it there."""
     moved = abs(point.x - start.x) / np.maximum(abs(start.x), units)
     unlimited = np.where(point.x > start.x, program.problem.ub, -program.problem.lb) == np.inf
-    far = (unlimited & (abs(point.x) > RUNAWAY * units)).any()
+    limits = abs(np.concatenate((program.low, program.high)))
+    horizon = np.maximum(RUNAWAY * units, 1e5 * limits[limits < np.inf].max(initial=0.0))
+    far = (unlimited & (abs(point.x) > horizon)).any()
     fell = point.objective < start.objective - 1e-3 * (1 + abs(start.objective))
     if point.primal <= tol and fell and (far or point.objective < BOTTOMLESS):
         return np.flatnonzero(moved >= np.sqrt(moved.max()) if moved.max() > 1 else moved == moved.max())

@@ -4,7 +4,7 @@ from math import sqrt
 
 import numpy as np
 
-from copt.kernels.nonlinear import minimizer, newton, penalties
+from copt.kernels.nonlinear import barrier, minimizer, newton, penalties
 from copt.kernels.nonlinear import state as s
 from copt.solvers.nonlinear.run import End, Run
 
@@ -37,7 +37,7 @@ def restore(run: Run, target: float) -> End:
         scalars[s.PROXIMITY] = share * min(sqrt(size), size * 1e3)
         items[s.CENTRE, :n] = items[s.POINT, :n]
         if share == FIRST_MU:
-            run.state.sides[s.Z] = scalars[s.MU] / run.state.sides[s.DISTANCE].clip(1e-300)
+            barrier.settle(run.state, run.state.bounds, 1.0)
         event = run.advance(minimizer.iterate)
         share *= 0.1
     scalars[s.WEIGHT] = 1.0

@@ -6,6 +6,8 @@ from typing import Any, Literal, NamedTuple, TypeVar
 
 import numpy as np
 
+from copt.kernels.csr import Csr, Index
+from copt.kernels.dispatch import directly
 from copt.kernels.nonlinear import barrier, scaling
 from copt.kernels.nonlinear import state as s
 from copt.solvers import kkt
@@ -25,7 +27,7 @@ End = Literal[
 SLICE = 0.05  # seconds in compiled code, between looks at the clock and at Ctrl-C
 MAX_ITER = 3000  # of one method from one start
 MARGIN = 0.9  # of the tolerance, so that rounding does not fail the final check
-KNOBS = [1e-8, 1e-12, 1e-8, 1e-6, 1e3, 1e-5, 1, 1e9, 0, 10, 0, 0, 0, 0]
+KNOBS = [1e-8, 1e-14, 1e-8, 1e-6, 1e3, 1e-5, 0, 10, 0, 10, 1, 1e-4, 1e-7, 0.2, 1, 1e4, 1, 10, 0, 0]
 
 
 class Start(NamedTuple):
@@ -41,26 +43,32 @@ class Stopped(Exception):
         self.status = status
 
 
+def _stacked(hessian: Csr, jacobian: Csr) -> Csr:
+    """The pattern of the lower triangle of [H, J'; J, 0]."""
+    indptr = np.concatenate((hessian.indptr[:-1], jacobian.indptr + len(hessian.indices)), dtype=Index)
+    indices = np.concatenate((hessian.indices, jacobian.indices), dtype=Index)
+    return Csr(indptr, indices, np.zeros(len(indices)), len(indptr) - 1)
+
+
 class Run:
     def __init__(self, program: Program, options: Options, monitor: Monitor, trace: bool = False) -> None:
         self.program, self.options, self.monitor, self.trace = program, options, monitor, trace
         evaluator, n = program.evaluator, program.n
-        self.state, lower = s.new_state(
-            evaluator.hessian_pattern, evaluator.jacobian_pattern, program.low, program.high, bool(trace)
-        )
+        self.state = s.new_state(n, program.low, program.high, trace)
+        lower = _stacked(evaluator.hessian_pattern, evaluator.jacobian_pattern)
         self.items, self.scalars = self.state.items, self.state.scalars
         self.scalars[s.K0 : s.K0 + len(KNOBS)] = KNOBS
         pivoting = lower.columns <= kkt.PIVOTED_SIZE or bool((program.low[n:] == program.high[n:]).any())
         self.system = kkt.analyse(lower, n, pivoting=pivoting)
         self.functions, self._calls = bind(evaluator, self.state, lower)
-        self.tol = MARGIN * options.tol
+        self.tol = self.scalars[s.TOL] = MARGIN * options.tol
         self._slice = 32 if len(lower.data) + lower.columns < 300 and not self._calls else 1
         self._deadline = MAX_ITER  # the count of iterates at which the present method has had its chance
 
     def call(self, kernel: Callable[..., T], *arguments: Any) -> T:
         """Runs a kernel, with threads for its factorizations. It may raise what an evaluator did."""
         result = kkt.run_with_team(
-            self.system, lambda: kernel(*arguments), self.options.threads, self.monitor.stop_reason
+            self.system, lambda: directly(kernel)(*arguments), self.options.threads, self.monitor.stop_reason
         )
         if self._calls and self._calls.error:
             raise self._calls.error
@@ -74,6 +82,7 @@ class Run:
         defined = self.call(
             scaling.prepare, self.state, self.functions, self.system.lower, self.program.sense, push
         )
+        self.scalars[s.MILESTONE] = np.inf
         self.scalars[s.STAGE], self.scalars[s.MU] = (s.WARM, start.mu) if warm else (s.COLD, 0.1)
         if warm:
             items[s.MULTIPLIER] = start.multipliers * items[s.UNIT] * abs(self.scalars[s.SCALE])

@@ -98,6 +98,9 @@ def _descend(run: Run, method: str, start: Start) -> Outcome:
             if outcome := _diverged(run, method, start):
                 return outcome
             end = METHODS[method](run) if run.place(Start(run.x)) else "undefined"
+        if end == "stalled" and run.scalars[s.BEST_CLASS] == 0:  # so near that the final check may be content
+            run.call(active.return_to_best, run.state, run.functions, run.system, run.tol)
+            end = "converged"
         if end == "converged" and (outcome := _converged(run, method)):
             return outcome
         if end == "undefined":
@@ -141,7 +144,7 @@ def _infeasible(run: Run, method: str) -> Outcome | None:
                 break
             if not run.place(Start(nudged(program, run.x, run.units, 0.1, seed=0))):
                 return None
-            run.state.sides[s.DISTANCE] = 1.0
+
         if restore(run, 1e-3 * run.tol) != "infeasible":
             return None
     point = judge.without_multipliers(program, run.x)

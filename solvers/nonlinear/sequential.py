@@ -28,7 +28,7 @@ class _Subproblems:
         newton.reset(run.state, len(run.system.swaps) > 0)
         scalars[s.KIND], scalars[s.TARGET], scalars[s.PROXIMITY] = kind, -1.0, 0.0
         run.items[s.CENTRE] = 0.0
-        run.state.sides[s.Z] = 1.0
+        run.state.sides[s.Z, : run.state.bounds] = 1.0
         if scalars[s.STAGE] == s.WARM:
             bounds.centre(run.state, 0, run.state.bounds)
             self.rho *= max(1.0, abs(run.items[s.MULTIPLIER, run.program.n :]).max(initial=0.0))
