@@ -67,6 +67,8 @@ def comparable(
             for node, other in ((first, b), (second, a)):
                 if node.kind == "number" and (other.data >= TEXT).all():  # 1 is not the label 01
                     interpreter.quoted[node.value] = None
+                elif node.kind in ("sum", "product") and not node.names():
+                    raise Fault("a number is compared with labels; for a label such as '9-17' use quotes")
             pairs.append(
                 (codes(interpreter.labels_of(first, ours)), codes(interpreter.labels_of(second, theirs)))
             )

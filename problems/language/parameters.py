@@ -93,6 +93,10 @@ def constant(
                 is_filtered = any(clause.kind == "if" for clause in node.children)
                 return _from_loop(scope, node, domain, default or (absent if is_filtered else None))
             value = as_constant(scope.tabulated(node, None, f"the members of {owner}"), "its value")
+            if (
+                node.kind in ("sum", "product") and not node.names() and not value.axes
+            ):  # perhaps the label 9-17
+                value.spelling = lambda: Constant(scope.labels.codes([spec]))
         return value if domain is None else _fitted(value, domain)
 
 

@@ -123,6 +123,12 @@ def test_a_parameter_of_labels_serves_as_an_index_and_in_conditions(read):
     assert len(rows["typed"][1]) == 3
 
 
+def test_a_label_that_looks_like_arithmetic(read, refused):
+    text = "sets: {M: [2024-11, 2024-12]}\nparameters: {last: 2024-12}\nvariables: {x: {over: M}}\n"
+    assert read(text + "minimize: x[last] + sum(x[m] for m in M if m == last)").q.tolist() == [0, 2]
+    refused(text + "minimize: sum(x[m] for m in M if m == 2024-12)", "use quotes", line=4)
+
+
 def test_text_labels_compare_in_the_order_of_their_set(read):
     text = "sets: {M: [jan, feb, mar]}\nvariables: {x: {over: M}}\n"
     text += "subject_to:\n  c: sum(x[s] for s in M if s <= t) <= 1 for t in M"
