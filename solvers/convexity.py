@@ -6,7 +6,7 @@ from copt.kernels import csr
 from copt.kernels.convex import structure
 from copt.kernels.csr import Csr
 from copt.kernels.tape import curvature
-from copt.kernels.tape.curvature import AFFINE, CONCAVE, CONVEX
+from copt.kernels.tape.curvature import AFFINE, CONCAVE, CONVEX, FEW
 from copt.problems import triplets
 from copt.problems.errors import InputError
 from copt.problems.model import Nonlinear, Problem
@@ -53,10 +53,8 @@ def _unproven_row(problem: Problem) -> int | None:
         return None if _is_semidefinite(P) else problem.m
     needed, unset = _needed(problem), np.empty(len(terms.operation))
     bounds = np.concatenate([problem.lb, unset]), np.concatenate([problem.ub, unset])
-    facts, verdict = (
-        curvature.Facts(*bounds, np.full(len(bounds[0]), AFFINE)),
-        np.empty(len(needed), np.int64),
-    )
+    work = np.empty(FEW, np.int64), np.empty((FEW, FEW))
+    facts, verdict = curvature.Facts(*bounds, np.full(len(bounds[0]), AFFINE), *work), np.empty_like(needed)
     row = curvature.judge_rows(
         terms.operation, terms.arguments, terms.offset, terms.outputs, needed, facts, verdict
     )

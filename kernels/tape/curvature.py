@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from copt.kernels.convex.structure import CURVATURE_TOL
 from copt.kernels.csr import Csr
 from copt.kernels.jit import inner, loop
 from copt.kernels.tape import operations as op
@@ -19,6 +20,7 @@ _LOG_CONVEX = 8  # a sum of exponentials
 _QUADRATIC = 16  # a product or a square of affine functions
 _RISES, _FALLS = 1, 2
 _PROBES = 6
+FEW = 24
 
 # The verdicts on a row.
 PROVEN, UNPROVEN, QUADRATIC = range(3)  # the last: proven if its quadratic part is semidefinite
@@ -30,6 +32,9 @@ class Facts(NamedTuple):
     low: np.ndarray
     high: np.ndarray
     bits: np.ndarray
+    # Work space for the quadratic part of one row: FEW variables, and a matrix over them.
+    variables: np.ndarray
+    matrix: np.ndarray
 
 
 @loop
@@ -59,16 +64,74 @@ def judge_rows(
                 verdict[i] = QUADRATIC if bits & _QUADRATIC and needed[i] != AFFINE else UNPROVEN
             if verdict[i] == UNPROVEN:
                 return i
-        if verdict[i] == QUADRATIC and _bends_wrongly(
-            i, needed[i], operation, arguments, outputs, facts.bits[n:]
-        ):
-            return i
+        if verdict[i] == QUADRATIC:
+            sign = 1.0 if needed[i] == CONVEX else -1.0
+            size = _small_hessian(i, sign, operation, arguments, outputs, facts)
+            if size > FEW:
+                if _bends_wrongly(i, sign, operation, arguments, outputs, facts.bits[n:]):
+                    return i
+            elif _is_semidefinite(facts.matrix, size):
+                verdict[i] = PROVEN
+            else:
+                return i
     return -1
 
 
 @inner
+def _small_hessian(
+    i: int, sign: float, operation: np.ndarray, arguments: Csr, outputs: Csr, facts: Facts
+) -> int:
+    """Forms the Hessian of a row's quadratic part, and returns its size; or more than FEW, if it does not fit."""
+    n, size, start = len(facts.bits) - len(operation), 0, arguments.indptr
+    for p in range(outputs.indptr[i], outputs.indptr[i + 1]):
+        k = outputs.indices[p]
+        if facts.bits[n + k] & _QUADRATIC:
+            second = 2 * k + (operation[k] == op.MULTIPLY)
+            for r in range(start[2 * k], start[2 * k + 1]):
+                for s in range(start[second], start[second + 1]):
+                    a, size = _place(arguments.indices[r], size, facts)
+                    b, size = _place(arguments.indices[s], size, facts)
+                    if size > FEW:
+                        return size
+                    entry = sign * outputs.data[p] * arguments.data[r] * arguments.data[s]
+                    facts.matrix[a, b] += entry
+                    facts.matrix[b, a] += entry
+    return size
+
+
+@inner
+def _place(variable: int, size: int, facts: Facts) -> tuple[int, int]:
+    """Where a variable stands in the small matrix, which grows if need be; and its size."""
+    for place in range(min(size, FEW)):
+        if facts.variables[place] == variable:
+            return place, size
+    if size < FEW:
+        facts.variables[size] = variable
+        for place in range(size + 1):
+            facts.matrix[place, size] = facts.matrix[size, place] = 0.0
+    return size, size + 1
+
+
+@inner
+def _is_semidefinite(matrix: np.ndarray, size: int) -> bool:
+    """By elimination, with the tolerance of the convex method. The matrix is overwritten."""
+    for j in range(size):
+        matrix[j, j] *= 1.0 + CURVATURE_TOL
+    for j in range(size):
+        if not matrix[j, j] >= 0.0:
+            return False
+        for i in range(j + 1, size):
+            if matrix[i, j] != 0.0:
+                if matrix[j, j] == 0.0:
+                    return False
+                for k in range(j + 1, i + 1):
+                    matrix[i, k] -= matrix[i, j] / matrix[j, j] * matrix[k, j]
+    return True
+
+
+@inner
 def _bends_wrongly(
-    i: int, needed: int, operation: np.ndarray, arguments: Csr, outputs: Csr, bits: np.ndarray
+    i: int, sign: float, operation: np.ndarray, arguments: Csr, outputs: Csr, bits: np.ndarray
 ) -> bool:
     """Tries a row's quadratic part along a few directions, which spares most indefinite ones a factorization."""
     for probe in range(_PROBES):
@@ -85,7 +148,7 @@ def _bends_wrongly(
                         )
                     product *= slope
                 total, size = total + product, size + abs(product)
-        if (total if needed == CONCAVE else -total) > 1e-8 * size:
+        if sign * total < -1e-8 * size:
             return True
     return False
 

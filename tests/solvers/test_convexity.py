@@ -74,6 +74,21 @@ def test_the_reason_names_the_function():
     assert why_not_convex(model(minimize="x", subject_to=[rows["ball"]])) is None
 
 
+@pytest.mark.parametrize("n", [3, 24, 25, 70])
+@pytest.mark.parametrize("least", [0.01, 0, -1e-6])
+def test_a_quadratic_is_judged_by_its_least_eigenvalue(n, least):
+    V = np.linalg.qr(np.random.default_rng(n).normal(size=(n, n)))[0]
+    spec = {"parameters": {"Q": V * np.linspace(least, 1, n) @ V.T}, "variables": {"x": {"size": n}}}
+    rows = {
+        "first": "x @ Q @ x + x @ x <= 1",
+        "second": "-x @ Q @ x >= -1",
+        "third": "x @ Q @ x + x @ x <= 2",
+    }
+    reason = "constraint second is quadratic and not concave" if least < 0 else None
+    assert why_not_convex(copt.load({**spec, "subject_to": rows})) == reason
+    assert is_convex(copt.load({**spec, "minimize": "x @ Q @ x"})) == (least >= 0)
+
+
 def test_what_is_proven_convex_lies_below_its_chords():
     chance, rng, proven = random.Random(0), np.random.default_rng(0), 0
     functions = [
