@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from copt.diagnostics import check, compare
     from copt.problems.errors import InputError
     from copt.problems.load import load
     from copt.problems.model import Problem
@@ -11,13 +12,15 @@ if TYPE_CHECKING:
     from copt.solvers.result import Result
 
 __version__ = "0.1.0"
-__all__ = ["InputError", "Problem", "Result", "load", "solve", "solve_qp"]
+__all__ = ["InputError", "Problem", "Result", "check", "compare", "load", "solve", "solve_qp"]
 
 # Names are imported on first use, so that `copt --help` loads neither NumPy nor Numba.
 _HOMES = {
     "InputError": "copt.problems.errors",
     "Problem": "copt.problems.model",
     "Result": "copt.solvers.result",
+    "check": "copt.diagnostics",
+    "compare": "copt.diagnostics",
     "load": "copt.problems.load",
     "solve": "copt.programs",
     "solve_qp": "copt.programs",

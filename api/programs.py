@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from copt.problems.arrays import problem_from_arrays
+from copt.problems.arrays import problem_from_arrays, revalidate
 from copt.problems.errors import InputError
 from copt.problems.files import FilePath
 from copt.problems.load import load
@@ -27,11 +27,8 @@ def solve(
     The options are the flags of `copt solve`, and win over the file's own. `callback` gets each iterate, and
     stops the run by returning true.
     """
-    if not isinstance(problem, Problem):
-        problem = load(problem, set=set, relax=relax)
-    elif set:
-        raise InputError("`set` changes a problem as it is read, so give it to copt.load")
-    chosen = _options(problem, options)
+    problem = as_problem(problem, set, relax)
+    chosen = options_for(problem, options)
     from copt.solvers.solve import solve  # only now, so that bad input never waits for Numba
 
     return solve(problem, chosen, callback)
@@ -55,7 +52,20 @@ def solve_qp(
     return solve(problem_from_arrays(P, q, A, lower, upper, lb, ub), **options)
 
 
-def _options(problem: Problem, given: Mapping[str, Any]) -> Options:
+def as_problem(
+    problem: Problem | FilePath | Mapping[str, Any], set: Mapping[str, Any] | None, relax: bool
+) -> Problem:
+    if not isinstance(problem, Problem):
+        return load(problem, set=set, relax=relax)
+    if set:
+        raise InputError("`set` changes a problem as it is read, so give it to copt.load")
+    else:
+        revalidate(problem)
+    return problem
+
+
+def options_for(problem: Problem, given: Mapping[str, Any]) -> Options:
+    """The options given, and for the rest the problem file's own."""
     for name, value in problem.options.items():
         try:
             options_from({name: value})

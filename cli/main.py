@@ -12,7 +12,7 @@ from copt.cli.terminal import EXIT_CODES, printable
 from copt.problems.errors import InputError
 
 # Each is the function of that name in the module of that name.
-COMMANDS = ("solve", "svm", "convert", "example", "warmup")
+COMMANDS = ("solve", "compare", "check", "svm", "convert", "example", "warmup")
 
 
 class _Refusal(click.ClickException):

@@ -8,7 +8,12 @@ import click
 from copt.cli import output, terminal
 
 # The modules whose `warmup()` runs each kernel of theirs.
-_PARTS = {"solve": "copt.programs", "solve FILE.nl": "copt.problems.formats.nl", "svm": "copt.svm"}
+_PARTS = {
+    "solve": "copt.programs",
+    "solve --method NAME": "copt.solvers.nonlinear.warmup",
+    "solve FILE.nl": "copt.problems.formats.nl",
+    "svm": "copt.svm",
+}
 
 
 @click.command()

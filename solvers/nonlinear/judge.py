@@ -13,7 +13,7 @@ STATIONARY = 1e-5  # the share of a least violation that the linearized rows may
 BOTTOMLESS = -1e100
 
 
-def _with_room(pattern: Csr) -> Csr:
+def with_room(pattern: Csr) -> Csr:
     return Csr(pattern.indptr, pattern.indices, np.empty(len(pattern.indices)), pattern.columns)
 
 
@@ -21,7 +21,7 @@ def measure(program: Program, x: np.ndarray, y: np.ndarray, z: np.ndarray) -> Po
     """The residuals of a point of the minimization. The z of fixed variables are filled in."""
     evaluator, sense = program.evaluator, program.sense
     c, gradient = np.empty(program.m), np.empty(program.n)
-    jacobian, hessian = _with_room(evaluator.jacobian_pattern), _with_room(evaluator.hessian_pattern)
+    jacobian, hessian = with_room(evaluator.jacobian_pattern), with_room(evaluator.hessian_pattern)
     f = sense * evaluator.values(x, c)
     evaluator.derivatives(x, gradient, jacobian.data)
     evaluator.hessian(x, -sense, y, hessian.data)
@@ -52,7 +52,7 @@ def least_violation(
     p, x = program.problem, point.x
     shortfall = np.clip(point.activity, p.lower, p.upper) - point.activity
     y, z, size = weights * shortfall, np.zeros(program.n), np.zeros(program.n)
-    jacobian = _with_room(program.evaluator.jacobian_pattern)
+    jacobian = with_room(program.evaluator.jacobian_pattern)
     program.evaluator.derivatives(x, np.empty(program.n), jacobian.data)
     linear.subtract_transposed(jacobian, y, z, size)
     reach, room = np.maximum(abs(x), units), np.where(z > 0, x - p.lb, p.ub - x)

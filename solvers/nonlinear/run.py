@@ -8,7 +8,7 @@ import numpy as np
 
 from copt.kernels.csr import Csr, Index
 from copt.kernels.dispatch import directly
-from copt.kernels.nonlinear import barrier, scaling
+from copt.kernels.nonlinear import active, barrier, scaling
 from copt.kernels.nonlinear import state as s
 from copt.solvers import kkt
 from copt.solvers.judge import Point
@@ -88,6 +88,15 @@ class Run:
             items[s.MULTIPLIER] = start.multipliers * items[s.UNIT] * abs(self.scalars[s.SCALE])
         self._deadline = len(self.monitor.iterates) + max(MAX_ITER, self.options.max_iter or 0)
         return defined
+
+    def stand_at(self, point: Point) -> bool:
+        """Makes a checked point the current one. False if the functions are not defined beside it."""
+        if not self.place(Start(point.x, np.zeros(len(self.program.low)))):
+            return False
+        self.items[s.BEST_POINT, : self.program.n] = self.program.within_bounds(point.x)
+        self.items[s.BEST_MULTIPLIER] = np.append(point.z, point.y)
+        self.call(active.return_to_best, self.state, self.functions, self.system, self.tol)
+        return True
 
     def advance(self, iterate: Callable[..., int]) -> int:
         """Iterates until an event. Raises `Stopped` at the user's limits, and stalls at the method's own."""

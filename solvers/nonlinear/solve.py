@@ -8,6 +8,7 @@ import numpy as np
 from copt.kernels.check import any_crossed
 from copt.kernels.nonlinear import state as s
 from copt.problems.errors import InputError
+from copt.problems.formats.conventions import some
 from copt.problems.model import Problem
 from copt.solvers.answers.conflicts import crossed_limits
 from copt.solvers.evaluator import Evaluator
@@ -21,7 +22,6 @@ from copt.solvers.options import Options
 from copt.solvers.result import Result
 
 _ENDINGS = {"infeasible": "found no feasible point", "limit": "used up its iterations", "stalled": "stalled"}
-_SHOWN = 5  # names in a message
 
 
 def solve_nonlinear(
@@ -33,7 +33,10 @@ def solve_nonlinear(
     program = Program(problem, evaluator)
     start, messages = Start(starts.own_start(program)), []
     if options.start is not None:
-        start, messages = starts.given_start(program, options.start)
+        given = options.start
+        if problem.sources and isinstance(given, str) and given is problem.options.get("start"):
+            given = problem.sources[0].parent / given
+        start, messages = starts.given_start(program, given)
     if any_crossed(program.low, program.high):
         return _result(program, _contradiction(program, options, start), monitor, messages, everywhere=True)
     run = Run(program, options, monitor, trace)
@@ -51,15 +54,9 @@ def why_not_newton(problem: Problem) -> str | None:
     inequalities = np.flatnonzero(limited & (problem.lower != problem.upper))
     if not len(inequalities):
         return None
-    names = _listed(
-        [problem.constraint_names[i] for i in inequalities[: _SHOWN + 1].tolist()], len(inequalities)
-    )
+    names = some(problem.constraint_names, inequalities)
     kind = "is an inequality" if len(inequalities) == 1 else "are inequalities"
     return f"Newton's method takes only equalities and bounds, and {names} {kind}"
-
-
-def _listed(names: list[str], count: int) -> str:
-    return ", ".join(names[:_SHOWN]) + (f" and {count - _SHOWN:,} more" if count > _SHOWN else "")
 
 
 def _contradiction(program: Program, options: Options, start: Start) -> Outcome:
@@ -171,7 +168,7 @@ def _result(
     elif outcome.status == "unbounded":
         objective, names = -np.inf, details["runaway"]
         messages.append(
-            f"The objective improves without limit as these run away: {_listed(names, len(names))}."
+            f"The objective improves without limit as these run away: {some(names, np.arange(len(names)))}."
         )
     details.setdefault("second_order", "unchecked")
     monitor.end_phase("solve")

@@ -10,6 +10,7 @@ import numpy as np
 
 from copt.problems.errors import InputError, suggestion
 from copt.problems.files import read_text
+from copt.problems.formats.conventions import some
 from copt.solvers.judge import Point
 from copt.solvers.nonlinear.program import Program
 from copt.solvers.nonlinear.run import Start
@@ -49,53 +50,54 @@ def given_start(program: Program, given: Any) -> tuple[Start, list[str]]:
     """The start that a result file, a result, a mapping of names or an array gives, and remarks on it."""
     path = Path(given) if isinstance(given, str | PathLike) else None
     if path:
-        try:
-            given = json.loads(read_text(path))
-        except (ValueError, RecursionError) as error:
-            cause = f"this is not JSON ({getattr(error, 'msg', 'it cannot be read')}); save a result with -o result.json"
-            raise InputError(cause, path, getattr(error, "lineno", None)) from None
-        if not isinstance(given, dict):
-            raise InputError("a point must be a result file, or a JSON object of names and numbers", path)
-    if isinstance(given, Result):
+        given = _read(path)
+    elif isinstance(given, Result):
         given = {
-            "status": given.status,
-            "variables": given.variables,
-            "multipliers": given.multipliers,
-            "bound_multipliers": given.bound_multipliers,
+            key: getattr(given, key) for key in ("status", "variables", "multipliers", "bound_multipliers")
         }
-    if not isinstance(given, Mapping):
+    elif not isinstance(given, Mapping):
         return Start(_from_array(given, program.n)), []
 
-    p, record = (
-        program.problem,
-        given if isinstance(given.get("variables"), Mapping) else {"variables": given},
-    )
-    x = _by_name(record["variables"], p.variable_names, path)
-    missing, known = np.isnan(x), set(p.variable_names)
-    if unknown := [str(name) for name in record["variables"] if name not in known]:
-        # An earlier result may be of a model with more variables, but in a typed point a stranger is a slip.
-        if missing.all() or record is not given:
-            raise InputError(
-                f"the problem has no variable {unknown[0]!r}{suggestion(unknown[0], p.variable_names)}", path
-            )
-    if missing.all() and program.n:
+    p, is_result = program.problem, isinstance(given.get("variables"), Mapping)
+    values = given["variables"] if is_result else given
+    x, known = _by_name(values, p.variable_names, path), set(p.variable_names)
+    missing, unknown = np.flatnonzero(np.isnan(x)), [str(name) for name in values if name not in known]
+    # An earlier result may be of a model with more variables, but in a typed point a stranger is a slip.
+    if unknown and (len(missing) == p.n or not is_result):
+        raise InputError(
+            f"the problem has no variable {unknown[0]!r}{suggestion(unknown[0], p.variable_names)}", path
+        )
+    if p.n and len(missing) == p.n:
         raise InputError("the point gives no variable a value", path)
     remarks = []
-    if missing.any():
-        first = p.variable_names[int(missing.argmax())]
-        others = f" and {missing.sum() - 1:,} more" if missing.sum() > 1 else ""
+    if len(missing):
+        x[missing] = program.within_bounds(own_start(program))[missing]
         remarks.append(
-            f"The point has no value for {first}{others}, so the problem's own start is used there."
+            f"The point has no value for {some(p.variable_names, missing)}, so the start stands in."
         )
-    x = np.where(missing, own_start(program), x)
-    if not isinstance(record.get("multipliers"), Mapping) or record.get("status") in (
-        "infeasible",
-        "unbounded",
+    if (
+        not is_result
+        or given.get("multipliers") is None
+        or given.get("status") in ("infeasible", "unbounded")
     ):
         return Start(x), remarks
-    z = _by_name(record.get("bound_multipliers") or {}, p.variable_names, path)
-    y = _by_name(record["multipliers"], p.constraint_names, path)
+    z = _by_name(given.get("bound_multipliers") or {}, p.variable_names, path)
+    y = _by_name(given["multipliers"], p.constraint_names, path)
     return Start(x, program.sense * np.nan_to_num(np.concatenate((z, y)))), remarks
+
+
+def _read(path: Path) -> dict[str, Any]:
+    text, advice = (
+        read_text(path),
+        "save a result with -o result.json, or write an object of names and numbers",
+    )
+    try:
+        record = json.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"this is not JSON; {advice}", path, getattr(error, "lineno", None)) from None
+    if not isinstance(record, dict):
+        raise InputError(f"this is no point; {advice}", path)
+    return record
 
 
 def _from_array(given: Any, n: int) -> np.ndarray:
