@@ -32,7 +32,7 @@ subject_to:
   first_p: p[0] == 0
   first_v: v[0] == 1
 """
-OPTIMUM = 3.61518  # of the continuous problem, as both solvers find it on fine grids
+OPTIMUM = 3.615182  # of the continuous problem, as both solvers find it on fine grids
 
 
 class Answer(NamedTuple):
@@ -73,7 +73,7 @@ def _check(steps: int, answer: Answer) -> Record:
     p, v, u = answer.x.reshape(3, -1)
     costs, equations = _functions(p, v, u, steps)
     violation = max(np.abs(np.concatenate(equations)).max(), -0.25 - p.min(), np.abs(u).max() - 1)
-    is_right = violation <= 1e-6 and abs(costs.sum() / OPTIMUM - 1) <= 1e-3
+    is_right = violation <= 1e-6 and abs(costs.sum() / OPTIMUM - 1) <= 1e-5
     verdict = "failed" if not answer.is_claimed else "solved" if is_right else "false claim"
     return {"verdict": verdict, "iterations": answer.iterations, "objective": costs.sum()}
 
