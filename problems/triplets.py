@@ -52,6 +52,13 @@ def concatenate(parts: Sequence[Triplets]) -> Triplets:
     return Triplets(*map(np.concatenate, zip(*parts, strict=True)))
 
 
+def drained(parts: list[Triplets]) -> Triplets:
+    """As `concatenate`, but empties the list, so that the memory of the parts can serve again."""
+    whole = concatenate(parts)
+    parts.clear()
+    return whole
+
+
 def entries_of(matrix: Csr) -> Triplets:
     return Triplets(csr.row_of_entries(matrix), matrix.indices.astype(np.int64), matrix.data)
 

@@ -120,11 +120,11 @@ class Recorder:
         self._count = 0
         self._families: list[Terms] = []
 
-    def terms(self) -> Terms:
+    def take_terms(self) -> Terms:
         if not self._families:
             return Terms(np.zeros(0, np.uint8), np.zeros(0, np.int64), triplets.NO_ENTRIES, np.zeros(0))
         operation, depth, arguments, offset = zip(*self._families, strict=True)
-        joined = triplets.concatenate(arguments)
+        joined, self._families = triplets.concatenate(arguments), []
         return Terms(np.concatenate(operation), np.concatenate(depth), joined, np.concatenate(offset))
 
     def apply(self, operation: int, *operands: Value) -> Value:

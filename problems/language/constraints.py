@@ -5,7 +5,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from copt.problems import triplets
 from copt.problems.language.arithmetic import add, negate
 from copt.problems.language.declarations import Declarations, split_head
 from copt.problems.language.document import QUOTES, error_at, is_blank, is_list
@@ -28,7 +27,7 @@ from copt.problems.triplets import Triplets
 
 class Constraints(NamedTuple):
     names: MemberNames
-    entries: Triplets
+    entries: list[Triplets]
     lower: np.ndarray
     upper: np.ndarray
 
@@ -146,4 +145,4 @@ def _in_file_order(
         row = (first[places][:, None] + np.arange(sizes[places[0]])).ravel()
         lower[row], upper[row] = rows.lower.ravel(), rows.upper.ravel()
         parts.append(rows.body.entries._replace(row=row[rows.body.entries.row]))
-    return Constraints(names, triplets.concatenate(parts), lower, upper)
+    return Constraints(names, parts, lower, upper)

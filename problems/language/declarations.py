@@ -20,6 +20,7 @@ from copt.problems.language.sets import Groups, IndexSet
 from copt.problems.language.syntax import KEYWORDS, TOO_DEEP, Fault, Node, parse_expression
 from copt.problems.language.tabular import Sheet
 from copt.problems.language.values import Constant, Value, for_each, unknowns
+from copt.problems.terms import Terms
 
 _HEAD = re.compile(r"\s*([^\[\]\s]+)\s*\[([^\[\]]*)\]\s*")
 _RANGE_LIKE = re.compile(r"\w+\s*\.\.\s*\w.*")
@@ -106,6 +107,12 @@ class Declarations:
         finally:
             self._pending.pop()
         return self._values[name]
+
+    def finish(self) -> Terms:
+        """The nonlinear terms. All values are let go, as they take more memory than the model."""
+        self._values.clear()
+        self._sheets.clear()
+        return self.interpreter.recorder.take_terms()
 
     def known_sets(self) -> list[IndexSet]:
         """The sets that do not wait for what is being computed."""

@@ -60,9 +60,10 @@ def read_problem(document: Any, overrides: Mapping[str, Any], folder: Path) -> P
         n, m = len(variables.names), len(constraints.names)
         if not n:
             raise error_at(document["variables"], "there are no variables: their sets are empty")
-        last_row = objective.entries._replace(row=objective.entries.row + m)
-        rows = triplets.concatenate([constraints.entries, last_row])
-        functions = assemble(n, m, rows, objective.offset.item(), scope.interpreter.recorder.terms())
+        constraints.entries.append(objective.entries._replace(row=objective.entries.row + m))
+        constant, terms = objective.offset.item(), scope.finish()
+        del objective
+        functions = assemble(n, m, triplets.drained(constraints.entries), constant, terms)
     options = _section(document, "options")
     return Problem(
         **functions._asdict(),

@@ -26,7 +26,7 @@ class Sheet:
         self._table = read_table(path)
         self._labels = labels
         self._messages = messages
-        self._codes = cache(self._read_codes)
+        self._known_codes: dict[int, np.ndarray] = {}
 
     def index_set(self, name: str, names: Any) -> IndexSet:
         """The distinct values of some columns, in the order first seen."""
@@ -64,9 +64,11 @@ class Sheet:
             cause, self._path, self._table.header_line if row is None else int(self._table.lines[row])
         )
 
-    def _read_codes(self, column: int) -> np.ndarray:
-        texts, places = self._table.distinct(column)
-        return self._labels.codes_of_texts(texts)[places]
+    def _codes(self, column: int) -> np.ndarray:
+        if column not in self._known_codes:
+            texts, places = self._table.distinct(column)
+            self._known_codes[column] = self._labels.codes_of_texts(texts)[places]
+        return self._known_codes[column]
 
     def _keys(self, columns: Sequence[int]) -> list[np.ndarray]:
         for column in columns:
