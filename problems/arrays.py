@@ -37,6 +37,17 @@ def problem_from_arrays(P: Any, q: Any, A: Any, lower: Any, upper: Any, lb: Any,
     )
 
 
+def revalidate(problem: Problem) -> None:
+    """Checks the vectors of a loaded problem, which its user may have replaced with new numbers."""
+    n, m = problem.A.columns, problem.A.rows
+    for name, count in (("q", n), ("lb", n), ("ub", n), ("lower", m), ("upper", m)):
+        vector = getattr(problem, name)
+        if not (isinstance(vector, np.ndarray) and vector.dtype == float and vector.flags.carray):
+            setattr(problem, name, vector := _numbers(name, vector))
+        if vector.shape != (count,):
+            raise InputError(f"the problem's {name} has the shape {vector.shape}, but needs {count} entries")
+
+
 def _numbers(name: str, value: Any) -> np.ndarray:
     try:
         array = np.asarray(value)

@@ -30,7 +30,6 @@ T = TypeVar("T")
 
 MAX_FACTOR_ENTRIES = 1.2e9  # about 10 GB; with its padding a factor then still has 32-bit addresses
 DENSE_SHARE = 0.4  # a matrix with this share of a full factor's entries is not worth ordering
-TINY_SIZE = 30  # nor is one this small
 PIVOTED_SIZE = 60  # up to here, pivoting on the dense matrix costs little
 ORDERING_FLOPS = 150  # another ordering is tried if the factor takes this many flops for each entry and node
 DISSECTION_FLOPS = 5e8, 5000  # and nested dissection, above these in all and for each
@@ -87,21 +86,21 @@ def _require_room(entries: float) -> None:
 
 @cache
 def _no_factor() -> ldl.Factor:
-    return ldl.new_factor(dense_layout(csr.empty(0, 0), 0, np.zeros(0, bool)))
+    return ldl.new_factor(dense_layout(csr.empty(0, 0), 0, np.zeros(0, bool)), np.zeros(0))
 
 
 def _factor(lower: Csr, primal: int, leading: Sequence[np.ndarray]) -> ldl.Factor:
     leaves = int(np.count_nonzero(leading[0]))
-    if lower.columns <= TINY_SIZE or (lower.columns - leaves > THIN_COUNT and _is_dense(lower, leaves)):
+    if lower.columns - leaves > THIN_COUNT and _is_dense(lower, leaves):
         _require_room((lower.columns - leaves) * lower.columns)
-        return ldl.new_factor(dense_layout(lower, primal, leading[0]))
+        return ldl.new_factor(dense_layout(lower, primal, leading[0]), lower.data)
     pattern = (lower.indptr, lower.indices, *leading)
     for known in list(_recent):
         if len(known.pattern) == len(pattern) and all(map(np.array_equal, known.pattern, pattern)):
-            return ldl.new_factor(known.layout)
+            return ldl.new_factor(known.layout, lower.data)
     tree = _cheapest_tree(lower, leading)
     _require_room(tree.entries)
-    factor = ldl.new_factor(lay_out(lower, tree))
+    factor = ldl.new_factor(lay_out(lower, tree), lower.data)
     _recent.append(_Analysis(pattern, factor.layout))
     return factor
 

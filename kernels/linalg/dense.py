@@ -5,6 +5,7 @@ import numpy as np
 from copt.kernels.csr import Csr
 from copt.kernels.jit import kernel
 from copt.kernels.linalg.symbolic import Layout, Panels, Thin, list_updates, panel_width
+from copt.kernels.linalg.tree import sort_by_key
 
 
 @kernel
@@ -53,16 +54,37 @@ def dense_layout(lower: Csr, primal: int, leading: np.ndarray) -> Layout:
             node[j], pivot_address[j], base[j] = s, top + t, top + height[s] - n
 
     entry_address = np.empty(len(indices), np.int32)
+    found = np.empty((3, len(indices) + 1), np.int32)
+    run_start, owner, by_owner = found[0], found[1], found[2]
+    count, current = 0, -1
     for i in range(n):
+        a = column[i]
         for p in range(indptr[i], indptr[i + 1]):
-            a, b = column[i], column[indices[p]]
+            b = column[indices[p]]
             entry_address[p] = pivot_address[a] if a == b else base[min(a, b)] + max(a, b)
+            if node[min(a, b)] != current:
+                current = owner[count] = node[min(a, b)]
+                run_start[count] = p
+                count += 1
+    run_start[count] = len(indices)
+    numbers, ends = np.empty(count, np.int32), np.empty(panels + 1, np.int32)
+    for run in range(count):
+        numbers[run] = run
+    sort_by_key(numbers, owner, ends, by_owner)
+    fills, runs = np.zeros((panels + 2, 3), np.int32), np.empty((count, 2), np.int32)
+    for run in range(count):
+        runs[run, 0], runs[run, 1] = run_start[by_owner[run]], run_start[by_owner[run] + 1]
+    for s in range(panels):
+        fills[s + 2, 0], fills[s + 2, 1], fills[s + 2, 2] = address[s + 1], ends[s], first[s + 1]
+
     update_start, updates = list_updates(node, np.int64(0), first, start, height, rows)
     nothing = np.zeros(1, np.int32)
     return Layout(
         order,
         entry_address,
         pivot_address,
+        fills,
+        runs,
         Thin(nothing, nothing[:0], nothing[:0]),
         Panels(first, start, height, rows, address, parent, diagonal, update_start, updates),
     )

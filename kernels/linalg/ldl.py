@@ -33,6 +33,7 @@ class Scratch(NamedTuple):
 class Factor(NamedTuple):
     layout: Layout
     schedule: Schedule
+    entries: np.ndarray  # of the matrix's lower triangle
     values: np.ndarray  # L, as `layout` places it
     pivots: np.ndarray  # three rows, by column: D, its inverse (zero for a dropped pivot), and the floors
     permuted: np.ndarray  # the vector being solved for
@@ -50,11 +51,25 @@ def new_scratch(panels: Panels) -> Scratch:
     )
 
 
-@kernel
-def new_factor(layout: Layout) -> Factor:
+def new_factor(layout: Layout, entries: np.ndarray) -> Factor:
     n, panels = len(layout.order), layout.panels
-    values = np.empty(panels.address[-1] + TILE_ROWS)
-    return Factor(layout, plan(panels), values, np.zeros((3, n)), np.empty(n), new_scratch(panels))
+    values = np.empty(int(panels.address[-1]) + TILE_ROWS)
+    return Factor(layout, plan(panels), entries, values, np.zeros((3, n)), np.empty(n), new_scratch(panels))
+
+
+@inner
+def _fill(factor: Factor, part: int) -> None:
+    """Puts a part of the matrix in its place. The diagonal to add waits in the row of the pivots."""
+    layout, values, entries = factor.layout, factor.values, factor.entries
+    begin, end = layout.fills[part], layout.fills[part + 1]
+    block = values[begin[0] : end[0]]
+    for p in range(len(block)):
+        block[p] = 0.0
+    for run in range(begin[1], end[1]):
+        for p in range(layout.runs[run, 0], layout.runs[run, 1]):
+            values[layout.entry_address[p]] = entries[p]
+    for k in range(begin[2], end[2]):
+        values[layout.pivot_address[k]] += factor.pivots[0, k]
 
 
 @vector_inner
@@ -97,11 +112,10 @@ def _eliminate_thin(thin: Thin, values: np.ndarray, pivots: np.ndarray) -> None:
 
 
 @inner
-def _work_on_panels(
-    panels: Panels, schedule: Schedule, values: np.ndarray, pivots: np.ndarray, scratch: Scratch
-) -> None:
+def _work_on_panels(factor: Factor, scratch: Scratch) -> None:
     """Does tasks until no ticket is left."""
-    first, start, height, rows, address, _, diagonal, update_start, updates = panels
+    first, start, height, rows, address, _, diagonal, update_start, updates = factor.layout.panels
+    schedule, values, pivots = factor.schedule, factor.values, factor.pivots
     d, inverse, floor = pivots[0], pivots[1], pivots[2]
     place_of_row, places = scratch.places, scratch.places[len(d) :]
     while True:
@@ -110,6 +124,8 @@ def _work_on_panels(
             return
         task, issued = ticket % len(schedule.begin), atomic_load(schedule.control, ISSUED)
         for s in range(schedule.begin[task], schedule.end[task]):
+            if len(factor.layout.fills) > 2:
+                _fill(factor, s + 1)
             panel, ld = values[address[s] :], start[s + 1] - start[s]
             for i in range(height[s]):
                 place_of_row[rows[start[s] + i]] = i
@@ -134,24 +150,20 @@ def _work_on_panels(
 
 
 @loop
-def factorize(factor: Factor, entries: np.ndarray, diagonal: np.ndarray, floor: np.ndarray) -> None:
-    """Factors the matrix with these `entries` in its lower triangle, plus `diagonal`.
+def factorize(factor: Factor, diagonal: np.ndarray, floor: np.ndarray) -> None:
+    """Factors the matrix of the factor's `entries`, plus `diagonal`.
 
     The pivot of node i is dropped (as if infinite) unless it has the sign of floor[i] and is as large; a
     floor of zero accepts either sign. Threads that are in `assist` share the work.
     """
     layout, schedule, values = factor.layout, factor.schedule, factor.values
-    for p in range(len(values)):
-        values[p] = 0.0
-    for p in range(len(entries)):
-        values[layout.entry_address[p]] = entries[p]
     for k in range(len(diagonal)):
-        values[layout.pivot_address[k]] += diagonal[layout.order[k]]
-        factor.pivots[2, k] = floor[layout.order[k]]
+        factor.pivots[0, k], factor.pivots[2, k] = diagonal[layout.order[k]], floor[layout.order[k]]
+    _fill(factor, np.int64(0))
     _eliminate_thin(layout.thin, values, factor.pivots)
     issued = schedule.control[ISSUED] + len(schedule.begin)
     atomic_store(schedule.control, ISSUED, issued)
-    _work_on_panels(layout.panels, schedule, values, factor.pivots, factor.scratch)
+    _work_on_panels(factor, factor.scratch)
     for task in range(len(schedule.end)):
         while atomic_load(schedule.done, schedule.end[task] - 1) != issued:
             yield_core()
@@ -161,7 +173,7 @@ def factorize(factor: Factor, entries: np.ndarray, diagonal: np.ndarray, floor: 
 def assist(factor: Factor, scratch: Scratch) -> None:
     """Helps with every factorization of `factor` on another thread, until dismissed."""
     while not atomic_load(factor.schedule.control, DISMISSED):
-        _work_on_panels(factor.layout.panels, factor.schedule, factor.values, factor.pivots, scratch)
+        _work_on_panels(factor, scratch)
         yield_core()
 
 

@@ -41,6 +41,9 @@ class Layout(NamedTuple):
     order: np.ndarray  # the node that each column eliminates
     entry_address: np.ndarray  # of each entry of the matrix
     pivot_address: np.ndarray  # of each column's diagonal
+    # The matrix is filled in by parts: all of it at first, or, with no thin columns, as each panel's turn comes.
+    fills: np.ndarray  # where each part begins: (address, run, column)
+    runs: np.ndarray  # (first, end) of consecutive entries
     thin: Thin
     panels: Panels
 
@@ -253,10 +256,14 @@ def lay_out(lower: Csr, tree: Tree) -> Layout:
         )
 
     update_start, updates = list_updates(node, thin, first, start, height, rows)
+    fills, runs = np.zeros((2, 3), np.int32), np.zeros((1, 2), np.int32)
+    fills[1, 0], fills[1, 1], fills[1, 2], runs[0, 1] = address[panels], 1, n, len(entry)
     return Layout(
         order,
         entry_address,
         pivot_address,
+        fills,
+        runs,
         Thin(thin_start, thin_row, targets),
         Panels(first, start, height, rows, address, table[5], diagonal, update_start, updates),
     )

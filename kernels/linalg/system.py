@@ -85,7 +85,7 @@ def factorize(system: System, quasi_definite: bool) -> None:
     if len(system.swaps):
         pivoted.factorize(system.lower, shifted, system.dense, system.swaps)
     else:
-        ldl.factorize(system.factor, system.lower.data, shifted, floor)
+        ldl.factorize(system.factor, shifted, floor)
 
 
 @loop

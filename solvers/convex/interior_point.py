@@ -9,12 +9,14 @@ from copt.kernels.convex.program import Program
 from copt.kernels.convex.recovery import recover
 from copt.kernels.convex.scaling import equilibrate
 from copt.kernels.convex.structure import is_convex, leading_items
+from copt.kernels.dispatch import directly
 from copt.solvers import judge, kkt
 from copt.solvers.judge import Point
 from copt.solvers.monitor import Monitor
 from copt.solvers.result import Status
 
 SLICE = 0.05  # seconds in compiled code, between looks at the clock and at Ctrl-C
+TINY = 24
 MAX_CORRECTORS = 5
 MOST_ITERATIONS = 2000  # room is made for each; no run that is making progress needs so many
 
@@ -41,9 +43,11 @@ class InteriorPoint:
         self.max_iter, self.sense, self.trace = min(max_iter, MOST_ITERATIONS), sense, trace
         stacked, self.log, self.in_doubt = presolve(program, thorough)
         scale = equilibrate(stacked, thorough)
-        self.system = kkt.analyse(stacked.matrix, len(stacked.q), list(leading_items(stacked)))
+        tiny = len(scale) <= TINY  # LAPACK then factors as fast, and needs no layout
+        leading = [] if tiny else list(leading_items(stacked))
+        self.system = kkt.analyse(stacked.matrix, len(stacked.q), leading, pivoting=tiny)
         if len(program.P.data) and not kkt.run_with_team(
-            self.system, lambda: is_convex(self.system), threads
+            self.system, lambda: directly(is_convex)(self.system), threads
         ):
             raise NotConvex
 
@@ -83,7 +87,7 @@ class InteriorPoint:
     def _iterate(self, count: int, tol: float) -> int:
         event, made = kkt.run_with_team(
             self.system,
-            lambda: interior.iterate(self.state, self.system, count, tol),
+            lambda: directly(interior.iterate)(self.state, self.system, count, float(tol)),
             self.threads,
             self.monitor.stop_reason,
         )
