@@ -94,3 +94,15 @@ def test_solves_on_several_threads_give_the_same_answer():
     with ThreadPoolExecutor(4) as pool:
         points = list(pool.map(lambda _: copt.solve_qp(*long_run()).x, range(8)))
     assert all(np.array_equal(point, points[0]) for point in points)
+
+
+def test_a_loaded_problem_is_solved_again_with_new_numbers(cases):
+    problem = copt.load(cases / "lp_multiplier_signs.yaml")
+    assert copt.solve(problem).objective == pytest.approx(223)
+    problem.upper[0] += 2  # the kiln, whose multiplier is 2.5
+    assert copt.solve(problem).objective == pytest.approx(228)
+    problem.q = [18, 8, 4]
+    assert copt.solve(problem).objective == pytest.approx(456)
+    problem.lb = np.zeros(2)
+    with pytest.raises(copt.InputError, match="needs 3 entries"):
+        copt.solve(problem)
