@@ -5,10 +5,13 @@ from typing import Any, TypeVar
 
 T = TypeVar("T")
 
+_entries: dict[Any, Callable[..., Any]] = {}
+
 
 def directly(kernel: Callable[..., T]) -> Callable[..., T]:
     """The compiled code of a kernel, once it has any. It trusts its arguments to be of the types that it was
     compiled for, so give it only numbers, and tuples of arrays that we have made ourselves."""
-    overloads: Any = getattr(kernel, "overloads", ())
-    # Not `overloads.values()`: an OrderedDict hashes its keys as it goes, which is slower than the dispatch.
-    return next(iter(dict.values(overloads))).entry_point if len(overloads) == 1 else kernel
+    entry = _entries.get(kernel)
+    if entry is None and len(overloads := getattr(kernel, "overloads", {})) == 1:
+        entry = _entries[kernel] = next(iter(overloads.values())).entry_point
+    return entry or kernel
