@@ -80,10 +80,18 @@ def search(settings: Settings) -> Iterator[Table]:
     best: dict[int, float] = {}
 
     def check(task: Task, score: float) -> Record:  # the folds differ, so the scores agree only so far
-        agrees = abs(score - best.setdefault(len(task.y), score)) <= 0.01
+        agrees = abs(score - best.setdefault(hash(task.y.tobytes()), score)) <= 0.01
         return {"verdict": "solved" if agrees else "failed", "score": score}
 
-    tasks = [*_public(settings, "svmguide1"), ("mixture-4k", partial(problems.mixture, 5000, 10, 2, 0.9))]
+    def first_rows(make: Any) -> Task:
+        task = make()
+        return task._replace(X=task.X[:4000].toarray(), y=task.y[:4000])
+
+    tasks = [
+        *_public(settings, "svmguide1"),
+        *((f"{name}-4k", partial(first_rows, make)) for name, make in _public(settings, "a9a")),
+        ("mixture-4k", partial(problems.mixture, 5000, 10, 2, 0.9)),
+    ]
     field = [solvers.copt(solvers.tune_copt), Solver("GridSearchCV", solvers.tune_peer, "sklearn")]
     yield summary("SVM search", race(tasks, field, check, settings))
 

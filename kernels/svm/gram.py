@@ -14,7 +14,10 @@ from copt.kernels.jit import inner, loop, vector_loop
 from copt.kernels.simd import exp2, load, splat, store, total
 
 PANEL = 32  # centres in a panel: eight accumulators of four lanes keep two multiply-add units busy
+_HALF = PANEL // 2
+WIDE = 48  # features, from which rows without zeros are multiplied four at a time
 STRIP = 16  # rows that share a panel while it is in the first cache
+_ODD = np.uint64(0x9E3779B97F4A7C15)
 GAUSSIAN = 0  # as a degree
 
 
@@ -58,6 +61,18 @@ def squared_norms(matrix: Csr, norms: np.ndarray) -> None:
         for entry in range(matrix.indptr[row], matrix.indptr[row + 1]):
             norm += matrix.data[entry] ** 2
         norms[row] = norm
+
+
+@loop
+def fingerprints(matrix: Csr, bits: np.ndarray, out: np.ndarray) -> None:
+    """A 64-bit hash of each row. `bits` is the matrix's data, viewed as uint64 like `out`."""
+    for row in range(len(out)):
+        out[row] = 0
+        for entry in range(matrix.indptr[row], matrix.indptr[row + 1]):
+            mixed = (bits[entry] ^ bits[entry] >> np.uint64(31)) * _ODD + np.uint64(matrix.indices[entry])
+            mixed = (mixed ^ mixed >> np.uint64(29)) * _ODD
+            mixed = (mixed ^ mixed >> np.uint64(32)) * _ODD
+            out[row] += mixed ^ mixed >> np.uint64(29)
 
 
 @loop
@@ -106,6 +121,13 @@ def pack(points: Points, rows: np.ndarray, centres: Centres) -> None:
 
 
 @inner
+def _is_full(points: Points) -> bool:
+    return points.common.columns >= WIDE and len(points.common.data) == points.common.columns * len(
+        points.offsets
+    )
+
+
+@inner
 def _four_full_rows(common: Csr, rows: np.ndarray, centres: Centres, first: int, out: np.ndarray) -> None:
     """Rows without zeros share each load of a panel, which then need not fit in the first cache."""
     width, features, data = len(centres.offsets), common.columns, common.data
@@ -128,10 +150,9 @@ def _four_full_rows(common: Csr, rows: np.ndarray, centres: Centres, first: int,
 def gram_rows(points: Points, rows: np.ndarray, centres: Centres, out: np.ndarray) -> None:
     """out[i * width + j] = k(rows[i], centre j), where width is the padded number of centres."""
     common, rare, width = points.common, points.rare, len(centres.offsets)
-    full = common.columns >= 48 and len(common.data) == common.columns * len(points.offsets)
     for strip in range(0, len(rows), STRIP):
         end = min(strip + STRIP, len(rows))
-        singles = end - (end - strip) % 4 if full else strip
+        singles = end - (end - strip) % 4 if _is_full(points) else strip
         for first in range(0, width, PANEL):
             for i in range(strip, singles, 4):
                 _four_full_rows(common, rows[i:], centres, first, out[i * width :])
@@ -163,18 +184,51 @@ def gram_rows(points: Points, rows: np.ndarray, centres: Centres, out: np.ndarra
                     store(out, at, power)
 
 
+@inner
+def _sum_gaussians(
+    points: Points, rows: np.ndarray, centres: Centres, weights: np.ndarray, work: np.ndarray, out: np.ndarray
+) -> None:
+    """The commonest case of `expand`, in which a kernel value never leaves the registers."""
+    common = points.common
+    for i in range(len(rows)):
+        store(work, i * _HALF, splat(0.0, _HALF))
+    for first in range(0, len(centres.offsets), PANEL):
+        panel = first * common.columns
+        for i in range(len(rows)):
+            left = load(centres.offsets, first, _HALF) + points.offsets[rows[i]]
+            right = load(centres.offsets, first + _HALF, _HALF) + points.offsets[rows[i]]
+            for entry in range(common.indptr[rows[i]], common.indptr[rows[i] + 1]):
+                at, value = panel + common.indices[entry] * PANEL, common.data[entry]
+                left = left + load(centres.panels, at, _HALF) * value
+                right = right + load(centres.panels, at + _HALF, _HALF) * value
+            terms = load(work, i * _HALF, _HALF) + exp2(left) * load(weights, first, _HALF)
+            store(work, i * _HALF, terms + exp2(right) * load(weights, first + _HALF, _HALF))
+    for i in range(len(rows)):
+        out[i, 0] += total(load(work, i * _HALF, _HALF))
+
+
 @loop
 def expand(
     points: Points, rows: np.ndarray, centres: Centres, weights: np.ndarray, work: np.ndarray, out: np.ndarray
 ) -> None:
     """out[i, r] += sum_j k(rows[i], centre j) weights[r * width + j]. `work` holds STRIP * width numbers."""
     width = len(centres.offsets)
+    fused = (
+        points.degree == GAUSSIAN and out.shape[1] == 1 and points.rare.columns == 0 and not _is_full(points)
+    )
     for strip in range(0, len(rows), STRIP):
         some = rows[strip : strip + STRIP]
+        if fused:
+            _sum_gaussians(points, some, centres, weights, work, out[strip:])
+            continue
         gram_rows(points, some, centres, work)
         for r in range(out.shape[1]):
-            for i in range(len(some)):
-                terms = splat(0.0, 16)
-                for j in range(0, width, 16):
-                    terms = terms + load(work, i * width + j, 16) * load(weights, r * width + j, 16)
+            for i in range(0, len(some), 2):  # two rows share each load of the weights
+                other = min(i + 1, len(some) - 1)
+                terms = others = splat(0.0, _HALF)
+                for j in range(0, width, _HALF):
+                    factors = load(weights, r * width + j, _HALF)
+                    terms = terms + load(work, i * width + j, _HALF) * factors
+                    others = others + load(work, other * width + j, _HALF) * factors
                 out[strip + i, r] += total(terms)
+                out[strip + other, r] += total(others) * (other - i)

@@ -23,6 +23,7 @@ from copt.kernels.svm.gram import Centres, Points, gram_rows
 # The rows of an array of variables. A block has three more.
 BETA, RESIDUAL, LOWER, UPPER, DIAGONAL, UP, DOWN, START = range(8)
 LANES = 8
+_SHARED_WORK = 1e6  # operations
 NEVER = 1e300  # the gain of a move that a bound forbids; finite, since positions are tagged onto it
 
 
@@ -164,6 +165,24 @@ def _fill_row(points: Points, chunk: Chunk, block: Block, size: int, width: int,
 
 
 @inner
+def _wanted_rows(chunk: Chunk, block: Block, size: int, epsilon: float, bias: float, least: float) -> int:
+    """Gives slots to the block's variables that violate by more than `least` and lack a Gram row. Lists their
+    points in `block.chosen`, and returns their number."""
+    v, slots, count = block.variables, chunk.rows.slots, 0
+    for k in range(size):
+        up, down = _shifts(v[BETA, k], v[LOWER, k], v[UPPER, k], epsilon)
+        if (
+            slots[block.members[k]] < 0
+            and max(v[RESIDUAL, k] + up - bias, bias - v[RESIDUAL, k] - down) > least
+        ):
+            slots[block.members[k]] = slots[-1] + count
+            block.chosen[count] = chunk.members[block.members[k]]
+            count += 1
+    slots[-1] += count
+    return count
+
+
+@inner
 def _room(beta: float, bound: float, epsilon: float) -> float:
     """Where a variable moving toward `bound` must stop: there, or at the kink of epsilon |b|."""
     return 0.0 if epsilon > 0 and beta * bound < 0 else bound
@@ -253,25 +272,29 @@ def _store_block(chunk: Chunk, block: Block, size: int) -> int:
 
 @loop
 def solve_chunk(
-    points: Points, chunk: Chunk, block: Block, epsilon: float, bias: float, tol: float, budget: float
-) -> tuple[int, bool]:
+    points: Points, chunk: Chunk, block: Block, epsilon: float, bias: float, tol: float, budget: float,
+    row_cost: float,
+) -> tuple[int, bool, int]:  # fmt: skip
     """Improves the chunk until its violation is at most `tol`, nothing moves, or about `budget` operations
-    are spent. `bias` is the sum of all b if it is penalized, else NaN. Returns the steps taken, and whether
-    the budget ran out."""
-    size, steps = len(chunk.members), 0
-    row_cost = size * (2 + len(points.common.data) / (4 * len(points.offsets) + 1))
+    are spent. `bias` is the sum of all b if it is penalized, else NaN.
+
+    Returns the steps taken, whether there is more to do, and a number of Gram rows that are worth several
+    threads. The caller computes those, of the points `block.chosen`, into the last slots.
+    """
+    size, slots, steps = len(chunk.members), chunk.rows.slots, 0
     while budget > 0:
         state = survey(chunk.variables, size, epsilon, bias)
-        top, bottom = state.top, state.bottom
-        if not top - bottom > tol:
-            return steps, False
-        extra = min(24 + state.free // 8, size)
+        violation = state.top - state.bottom
+        if not violation > tol:
+            return steps, False, 0
+        extra = min(24 + state.free // 8 + size // 100, size)
         count = select(
             chunk.variables, size, epsilon, state, size > 0, extra, block.keys, block.chosen, block.members
         )
+        aim, limit = max(0.9 * tol, 0.1 * violation), 10 * count + 5 * size
         width = (count + LANES) // LANES * LANES
         _load_block(chunk, block, count, width)
-        v = block.variables
+        v, known = block.variables, slots[-1]
         if bias == bias:
             v[RESIDUAL, count], v[LOWER, count], v[UPPER, count], v[DIAGONAL, count] = (
                 bias,
@@ -279,13 +302,21 @@ def solve_chunk(
                 NEVER,
                 1.0,
             )
-        known = chunk.rows.slots[-1]
-        aim = max(0.9 * tol, 0.1 * (top - bottom))
-        taken = _take_steps(points, chunk, block, count, width, epsilon, aim, 10 * width)
+        # The worst violators will nearly all move, and rows computed together share each panel of centres.
+        wanted = _wanted_rows(chunk, block, count, epsilon, state.bias, 0.2 * violation)
+        if wanted * row_cost > _SHARED_WORK:
+            return steps, True, wanted
+        gram_rows(
+            points,
+            block.chosen[:wanted],
+            chunk.centres,
+            chunk.rows.values[known * chunk.variables.shape[1] :],
+        )
+        taken = _take_steps(points, chunk, block, count, width, epsilon, aim, limit)
         changed = _store_block(chunk, block, count)
         bias -= v[BETA, count]
         steps += taken
         if changed == 0:
-            return steps, False
-        budget -= taken * (width + 100) + (changed + 10) * size + (chunk.rows.slots[-1] - known) * row_cost
-    return steps, True
+            return steps, False, 0
+        budget -= taken * (width + 100) + (changed + 10) * size + (slots[-1] - known) * row_cost
+    return steps, True, 0

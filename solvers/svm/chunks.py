@@ -7,7 +7,7 @@ import numpy as np
 from copt.kernels import csr
 from copt.kernels.simd import TAG_LIMIT, aligned_empty
 from copt.kernels.svm.gram import PANEL, Points
-from copt.kernels.svm.smo import LANES, Block, Chunk, Rows
+from copt.kernels.svm.smo import LANES, Block, Chunk, Rows, solve_chunk
 from copt.solvers.svm.crew import Crew
 from copt.solvers.svm.gram import CompiledGram, Gram, padded
 
@@ -69,6 +69,20 @@ class Chunks:
             self._last = self._new(rows, likely)
         self._last.variables[:, :size] = variables
         return self._last
+
+    def improve(self, epsilon: float, bias: float, tol: float, budget: float) -> tuple[int, bool]:
+        """Works on the last chunk, as `solve_chunk` does. Returns the steps, and whether there is more to do."""
+        chunk, block = self._last, self.room.block
+        assert chunk is not None
+        width = chunk.variables.shape[1]
+        row_cost = width * self.gram.cost if isinstance(self.gram, CompiledGram) else 0.0
+        steps, unfinished, wanted = solve_chunk(
+            self.points, chunk, block, epsilon, bias, tol, budget, row_cost
+        )
+        if wanted and isinstance(self.gram, CompiledGram):
+            room = chunk.rows.values[(chunk.rows.slots[-1] - wanted) * width :]
+            self.gram.fill(block.chosen[:wanted], chunk.centres, room, Crew(self.crew.threads))
+        return steps, unfinished
 
     def _new(self, rows: np.ndarray, likely: np.ndarray) -> Chunk:
         size, width = len(rows), padded(len(rows))

@@ -18,21 +18,11 @@ from copt.solvers.svm.crew import Crew, Stopped
 from copt.solvers.svm.dual import Dual, Progress, Solution
 from copt.solvers.svm.gram import Gram
 
-T = dict(
-    whole=1500,
-    extra=256,
-    share=0.25,
-    aim=0.1,
-    shrink=0.25,
-    coarse=8000,
-    loose=0.1,
-    keep=2,
-    pad=1000,
-    anchor=8,
-    early=0,
-    passes=0,
-    rounds=0,
-)
+# These were tuned on the sets of the benchmark, by the kernel values computed and by time.
+_WHOLE_BELOW = 1500  # active variables that make one chunk
+_DEAR = 8  # operations for a kernel value, from which keeping whole Gram rows beats computing them again
+_SHELVE_ABOVE = 3000  # active variables
+_SAMPLE_ABOVE = 60_000  # variables
 _POLISH_BELOW = 256  # rows, up to which three more digits cost next to nothing
 _SLICE_WORK = 2e8  # operations between two looks at the clock
 _ROUNDING = 1e-13  # of a residual, relative to the sum of its terms
@@ -57,11 +47,8 @@ class Decomposition:
         self.active, self.positions = self.all, np.arange(len(dual.rows))
         self.shelves: list[_Shelf] = []
         self.steps, self.objective = 0, 0.0
-        self.whole_below = (
-            capacity(crew)
-            if reused and len(dual.rows) <= min(capacity(crew), T.get("reuse", 9000))
-            else T["whole"]
-        )  # active variables that make one chunk
+        keeps_all = (reused or gram.cost >= _DEAR) and len(dual.rows) <= capacity(crew)
+        self.whole_below = capacity(crew) if keeps_all else _WHOLE_BELOW
         self._chunks: Chunks | None = None
         self._caught_up = False
 
@@ -95,7 +82,7 @@ class Decomposition:
         bounded = ((beta == dual.lower) | (beta == dual.upper)) & (beta != 0)
         self.all[LOWER], self.all[UPPER] = self.dual.lower, self.dual.upper
         self.steps = 0
-        if np.count_nonzero(bounded) > T.get("warm", 0.5) * np.count_nonzero(beta):
+        if np.count_nonzero(bounded) > 0.3 * np.count_nonzero(beta):
             scaled = np.where(bounded, np.where(beta > 0, dearer.upper, dearer.lower), beta * factor)
             residual = None if self.shelves else dual.target + (residual - dual.target) * factor
             self.start_from(np.clip(scaled, dearer.lower, dearer.upper), residual)
@@ -105,11 +92,7 @@ class Decomposition:
         limit = max(2e7, 500.0 * len(self.dual.rows)) if step_limit is None else step_limit
         status: Status = "limit"
         try:
-            if (
-                len(self.positions) > max(T["coarse"], self.whole_below)
-                and limit > 0
-                and not self.all[BETA].any()
-            ):
+            if len(self.positions) > _SAMPLE_ABOVE and limit > 0 and not self.all[BETA].any():
                 self._start_from_sample(tol, limit)
             self._iterate(tol, limit)
             if len(self.positions) <= _POLISH_BELOW and self._violation() <= tol:
@@ -144,16 +127,7 @@ class Decomposition:
             elif not self._shelve(state):
                 self.crew.check()
                 members = self._select(state)
-                if T.get("v"):
-                    print(
-                        f"[{len(self.positions)} {len(members)} f{state.free} g{violation:.2g} s{self.steps} p{T['passes'] >> 20}]",
-                        end="",
-                    )
-                aim = (
-                    0.999 * tol
-                    if len(members) == len(self.positions)
-                    else max(0.7 * tol, T["aim"] * violation)
-                )
+                aim = 0.999 * tol if len(members) == len(self.positions) else max(0.7 * tol, 0.1 * violation)
                 stuck = not self._optimize(members, aim, limit)
 
     def _polish(self, tol: float) -> None:
@@ -175,7 +149,7 @@ class Decomposition:
     def _start_from_sample(self, tol: float, limit: float) -> None:
         fourth = np.arange(len(self.positions) // 4)
         some = 4 * fourth + (fourth * 40503 >> 5) % 4
-        rough = max(tol, T["loose"] * min(self._violation(), 2 * self.dual.target.std()))
+        rough = max(tol, 0.1 * min(self._violation(), 2 * self.dual.target.std()))
         with Decomposition(self.gram, self.dual.subset(some), self.crew) as sample:
             solution = sample.solve(rough, limit / 8)
         self.shelves = [_Shelf(np.delete(self.positions, some), self.beta)]
@@ -205,9 +179,7 @@ class Decomposition:
         """The positions, among the active variables, of the next chunk."""
         size, free, capacity = len(self.positions), state.free, self.chunks.capacity
         keep_free = 4 * free <= 3 * capacity
-        extra = (
-            min(int(T["extra"] + free * T["share"]), (capacity - free) // 2) if keep_free else capacity // 2
-        )
+        extra = min(256 + size // 16 + 3 * free // 4, (capacity - free) // 2) if keep_free else capacity // 2
         if size <= min(capacity, max(self.whole_below, 1.3 * (free + 2 * extra))):
             return np.arange(size)
         members, keys, chosen = (
@@ -231,9 +203,7 @@ class Decomposition:
         after, outside_sum = chunk.variables[:2, :size], self._penalized_bias() - beta.sum()
         while True:
             bias = float(outside_sum + after[BETA].sum())
-            steps, unfinished = smo.solve_chunk(
-                self.chunks.points, chunk, self.chunks.room.block, epsilon, bias, aim, budget
-            )
+            steps, unfinished = self.chunks.improve(epsilon, bias, aim, budget)
             self.steps += steps
             if not unfinished or self.steps > limit or self.crew.must_stop():
                 break
@@ -243,9 +213,7 @@ class Decomposition:
             outside = np.ones(len(self.positions), bool)
             outside[members] = False
             others = self.dual.rows[self.positions[outside]]
-            T["passes"] += len(others) * len(moved)
             self.active[RESIDUAL][outside] -= self.gram.expand(others, rows[moved], change[moved], self.crew)
-        T["rounds"] += 1
         self.objective += float(change @ (before[RESIDUAL] + after[RESIDUAL])) / 2
         if epsilon:
             self.objective -= epsilon * float(np.abs(after[BETA]).sum() - np.abs(beta).sum())
@@ -259,19 +227,19 @@ class Decomposition:
         """Sets aside the variables least likely to move, if they are many."""
         size, trusted = len(self.positions), self._caught_up
         self._caught_up = False
-        if size <= max(3000, self.whole_below):
+        if size <= max(_SHELVE_ABOVE, self.whole_below):
             return False
         slack = np.empty(size)
         smo.slacks(self.active, self.dual.epsilon, state.bias, slack)
-        least = int(T["keep"] * np.count_nonzero(slack <= 0) + T["pad"])
+        least = int(1.5 * np.count_nonzero(slack <= 0) + 1000)
         if not trusted:
             least = max(least, np.count_nonzero(slack <= (state.top - state.bottom) / 2))
-        enough = (1 - T["shrink"]) * size
+        enough = 0.75 * size
         if least >= enough:
             return False
         keep = slack <= np.partition(slack, least)[least]
         if trusted and state.top - state.bottom > 1:
-            keep[:: int(T["anchor"])] = True  # without some far rows, the machine may drift where they are
+            keep[::8] = True  # without some far rows, the machine may drift where they are
         kept = np.flatnonzero(keep)
         if len(kept) >= enough:
             return False
@@ -285,7 +253,6 @@ class Decomposition:
         rows, residual, (positions, beta) = self.dual.rows, self.all[RESIDUAL], self.shelves[-1]
         change = self.all[BETA] - beta
         moved = np.flatnonzero(change)
-        T["passes"] += len(positions) * len(moved)
         residual[positions] -= self.gram.expand(rows[positions], rows[moved], change[moved], self.crew)
         residual[self.positions] = self.active[RESIDUAL]
         self.shelves.pop()

@@ -12,7 +12,7 @@ from copt.kernels.csr import Csr, Index
 from copt.kernels.simd import aligned_empty
 from copt.kernels.svm import gram as compiled
 from copt.kernels.svm import linear
-from copt.kernels.svm.gram import GAUSSIAN, PANEL, STRIP, Centres, Points
+from copt.kernels.svm.gram import GAUSSIAN, PANEL, STRIP, WIDE, Centres, Points
 from copt.kernels.threads import run_parallel
 from copt.problems.errors import InputError
 from copt.problems.svm.dataset import Matrix
@@ -20,6 +20,7 @@ from copt.solvers.svm.crew import Crew
 
 BATCH = 512  # centres at a time: their panels and a strip of the block stay in the second cache
 _COMMON_SHARE = 1 / 24  # a feature that more of the points have is quicker in the panels than in the index
+_FEW_FEATURES = 128  # whose panel fits the first cache, however sparse
 _THREAD_WORK = 3e5  # operations that repay waking a thread
 _SLICE_WORK = 1e9  # operations between two looks at the clock
 
@@ -39,6 +40,7 @@ class Gram:
     """The Gram matrix of some points. Rows and columns are given as int64 arrays of their numbers."""
 
     diagonal: np.ndarray
+    cost = 1.0  # operations for one entry
 
     def block(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
         raise NotImplementedError
@@ -91,6 +93,14 @@ class CompiledGram(Gram):
     @cached_property
     def points(self) -> Points:
         return Points(*_by_frequency(self.matrix), self.offsets, self.degree)
+
+    @cached_property
+    def fingerprints(self) -> np.ndarray:
+        """A 64-bit hash of each point."""
+        out = np.empty(len(self.diagonal), np.uint64)
+        with np.errstate(over="ignore"):
+            compiled.fingerprints(self.matrix, self.matrix.data.view(np.uint64), out)
+        return out
 
     def fill(self, rows: np.ndarray, centres: Centres, out: np.ndarray, crew: Crew) -> None:
         """Writes the Gram rows of `rows`, one after another, into the flat array `out`."""
@@ -233,7 +243,7 @@ def compressed(matrix: Matrix, scale: float, may_shift: bool) -> tuple[Csr, np.n
     out = Csr(np.zeros(rows + 1, Index), np.empty(matrix.size + 1, Index), np.empty(matrix.size + 1), columns)
     compiled.compress(np.require(matrix, np.float64, "CW"), shift, scale, out, norms)
     entries = out.indptr[-1]
-    if columns >= 48 and entries > 0.6 * matrix.size:  # wide rows are quicker whole, zeros and all
+    if columns >= WIDE and entries > 0.6 * matrix.size:  # wide rows are quicker whole, zeros and all
         indptr, indices = np.arange(rows + 1, dtype=Index) * columns, out.indices[:-1].reshape(rows, columns)
         indices[:] = np.arange(columns)
         data = np.subtract(matrix, shift, out=out.data[:-1].reshape(rows, columns))
@@ -244,7 +254,7 @@ def compressed(matrix: Matrix, scale: float, may_shift: bool) -> tuple[Csr, np.n
 
 def _by_frequency(matrix: Csr) -> tuple[Csr, Csr]:
     """The columns that many rows have, and the other ones that any row has."""
-    if matrix.columns <= 32 or len(matrix.data) == matrix.rows * matrix.columns:
+    if matrix.columns <= _FEW_FEATURES or len(matrix.data) == matrix.rows * matrix.columns:
         return matrix, csr.empty(matrix.rows, 0)
     counts = np.bincount(matrix.indices, minlength=matrix.columns)
     is_common = counts > _COMMON_SHARE * matrix.rows

@@ -11,6 +11,7 @@ from contextlib import suppress
 import numpy as np
 from scipy import linalg
 
+from copt.kernels.threads import blas_threads
 from copt.solvers.result import Status
 from copt.solvers.svm.crew import Crew, Stopped
 from copt.solvers.svm.dual import Dual, Progress, Solution
@@ -39,7 +40,8 @@ def solve_least_squares(
         return gram.expand(rows, rows, vector, crew) + ridge * vector
 
     try:
-        precondition = _within_equality(_inverse(gram, rows, ridge, crew), len(rows))
+        with blas_threads(crew.threads if len(rows) > 1000 else 1):
+            precondition = _within_equality(_inverse(gram, rows, ridge, crew), len(rows))
         direction, last = np.zeros(len(rows)), math.inf
         while np.ptp(error) > (0.9 * tol if steps else 0.0) and steps < _MOST_STEPS:
             crew.check()

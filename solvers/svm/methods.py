@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from copt.solvers.svm import interior
+from copt.solvers.svm.copies import copies_in
 from copt.solvers.svm.crew import Crew, Stopped
 from copt.solvers.svm.decomposition import Decomposition
 from copt.solvers.svm.dual import Dual, Progress, Solution
@@ -19,6 +20,10 @@ def solve_soft(
     gram: Gram, dual: Dual, prices: Sequence[float], tol: float, crew: Crew, progress: Progress | None
 ) -> list[Solution]:
     """The solution for each of the rising `prices`, which multiply the dual's box. Each starts from the last."""
+    copies = copies_in(gram, dual)
+    if copies is not None:
+        merged = solve_soft(gram, copies.merged, prices, tol, crew, progress)
+        return [copies.spread(solution, dual, price) for solution, price in zip(merged, prices, strict=True)]
     solutions = []
     with Decomposition(gram, dual.scaled(prices[0]), crew, progress, len(prices) > 1) as solver:
         for last, price in zip([prices[0], *prices], prices, strict=False):

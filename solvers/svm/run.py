@@ -12,7 +12,7 @@ import numpy as np
 from copt.kernels import csr
 from copt.kernels.svm import gram as gram_kernels
 from copt.kernels.svm import smo
-from copt.kernels.threads import MAX_THREADS, available_threads
+from copt.kernels.threads import MAX_THREADS, available_threads, blas_threads
 from copt.solvers.monitor import Monitor
 from copt.solvers.result import Callback, Status
 from copt.solvers.svm.crew import Crew
@@ -54,7 +54,8 @@ class Run:
 @contextmanager
 def running(options: Options, callback: Callback | None, read_seconds: float) -> Iterator[Run]:
     run = Run(options, callback, read_seconds)
-    with run.monitor.catching_interrupts():
+    # Idle BLAS threads spin after each call, on the cores that the kernels need.
+    with run.monitor.catching_interrupts(), blas_threads(1):
         yield run
 
 
@@ -62,9 +63,10 @@ def running(options: Options, callback: Callback | None, read_seconds: float) ->
 def load_kernels(linear: bool, joint: bool) -> None:
     """Loads or compiles kernels by using them, on the calling thread, where that is announced and timed."""
     size = 600 if linear else 160
-    points = np.eye(size, 40) + np.arange(size)[:, None] % 2 * np.eye(1, 40)
+    points = np.eye(size, 150) + np.arange(size)[:, None] % 2 * np.eye(1, 150)
     gram = gram_of(Kernel("linear" if linear else "rbf"), points)
     lesson = Lesson(gram, "classify", np.arange(size) % 2, np.ones(size))
     fit_path(lesson, Options(multiclass="joint" if joint else "ovo"), [1.0], Crew(megabytes=0.25))
     gram_kernels.squared_norms(csr.empty(1, 1), np.empty(1))
+    gram_kernels.fingerprints(csr.empty(1, 1), np.zeros(0, np.uint64), np.empty(1, np.uint64))
     smo.slacks(np.zeros((5, 1)), 0.0, 0.0, np.empty(1))
