@@ -1,33 +1,44 @@
 """The reader of delimited tables, as people and spreadsheets save them."""
 
 import csv
+import os
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from copt.problems import layout, numerals
 from copt.problems.errors import InputError, suggestion
-from copt.problems.files import FilePath, read_text
+from copt.problems.files import FilePath, format_suffix, read_text
 from copt.problems.layout import Dialect, Record
 
 # Above this many characters, Arrow's parser repays the time that importing it takes.
 BULK_SIZE = 200_000
+_HEAD_SIZE = 2**19
+_LOOKS_PLAIN = re.compile(r"(?:[-+.\deE\n?]|NA|[Nn]a[Nn])*")
+_DECIMAL_COMMA = re.compile(r"\d,\d")
 
 
 class Table:
     """A rectangle of text cells. Columns are addressed by position, from 0."""
 
     def __init__(
-        self, path: FilePath | None, header: Record | None, lines: np.ndarray, columns: list[Any]
+        self,
+        path: FilePath | None,
+        header: Record | None,
+        lines: np.ndarray,
+        columns: list[Any],
+        sample: Sequence[list[str]] = (),
     ) -> None:
         self.path = path
         self.header = header.cells[: len(columns)] if header else None
         self.header_line = header.line if header else None
         self.lines = lines  # the line of the file on which each row starts
-        self._columns = columns  # each a sequence of text, or an Arrow array of text not yet stripped
+        self._columns = columns  # each a sequence of text, or a column of bulk.py
+        self._sample = sample  # the first rows of the latter
 
     def __len__(self) -> int:
         return len(self.lines)
@@ -36,11 +47,9 @@ class Table:
     def width(self) -> int:
         return len(self._columns)
 
-    def with_header(self) -> "Table":
-        """The same table, with its first row as the header."""
-        names = [self.cells(column, slice(1))[0] for column in range(self.width)]
-        header = Record(int(self.lines[0]), [names[0].removeprefix("# "), *names[1:]])
-        return Table(self.path, header, self.lines[1:], [cells[1:] for cells in self._columns])
+    def first_cells(self, column: int) -> list[str]:
+        """Some cells from the top of the column. Unlike `cells`, this is always quick."""
+        return [row[column] for row in self._sample] or self.cells(column, slice(layout.SAMPLE_ROWS))
 
     def name(self, column: int) -> str:
         """The column's name, or its position if it has none."""
@@ -68,32 +77,36 @@ class Table:
         raise InputError(f"there is no column {name!r}{advice}", self.path, self.header_line)
 
     def cells(self, column: int, rows: slice = slice(None)) -> list[str]:
-        cells = self._columns[column][rows]
-        return list(cells) if isinstance(cells, Sequence) else [cell.strip() for cell in cells.to_pylist()]
+        cells = self._columns[column]
+        return list(cells[rows]) if isinstance(cells, Sequence) else cells.cells(rows)
+
+    def holds_numbers(self, column: int) -> bool:
+        """Whether parsing has shown already that the column holds only numbers and missing cells."""
+        return bool(getattr(self._columns[column], "is_numeric", False))
+
+    def drop_last_column(self) -> None:
+        self._columns, self.header = self._columns[:-1], self.header and self.header[:-1]
 
     def distinct(self, column: int) -> tuple[list[str], np.ndarray]:
         """The different cells in the order first seen, and each row's position among them."""
         cells = self._columns[column]
-        position: dict[str, int] = {}
         if isinstance(cells, Sequence):
-            codes = np.array([position.setdefault(cell, len(position)) for cell in cells], np.intp)
-        else:
-            encoded = cells.dictionary_encode().combine_chunks()
-            merged = [
-                position.setdefault(cell.strip(), len(position)) for cell in encoded.dictionary.to_pylist()
-            ]
-            codes = np.array(merged, np.intp)[np.from_dlpack(encoded.indices)]
-        return list(position), codes
+            return _coded(cells)
+        texts, codes = cells.distinct()
+        stripped = list(map(str.strip, texts))
+        if stripped == texts:
+            return texts, codes
+        different, merged = _coded(stripped)
+        return different, merged[codes]
 
     def numbers(self, column: int, *, missing: float | None = None, infinite: bool = False) -> np.ndarray:
         """The column as float64. An empty or NA cell becomes `missing`, and is an error if that is None."""
         values = self._plain_numbers(column)
-        if values is not None and not np.isinf(values).any():
-            gaps = np.isnan(values)
-            if not gaps.any():
+        if values is not None:
+            if np.isfinite(values).all():
                 return values
-            if missing is not None:
-                return np.where(gaps, missing, values)
+            if missing is not None and not np.isinf(values).any():
+                return np.where(np.isnan(values), missing, values)
         cells, codes = self.distinct(column)
         mark, ambiguous = self._decimal_mark(cells)
         values = np.empty(len(cells))
@@ -115,11 +128,7 @@ class Table:
     def _plain_numbers(self, column: int) -> np.ndarray | None:
         """The quick way, for a large column of numbers as programs write them. A missing one is NaN."""
         cells = self._columns[column]
-        if isinstance(cells, Sequence):
-            return None
-        from copt.problems.bulk import to_floats
-
-        return to_floats(cells, self._has_decimal_commas)
+        return None if isinstance(cells, Sequence) else cells.floats(self._has_decimal_commas)
 
     def _decimal_mark(self, cells: list[str]) -> tuple[str, str | None]:
         """A column's decimal mark, and a cell that can be read two ways if nothing settles the mark."""
@@ -138,7 +147,7 @@ class Table:
 
     @cached_property
     def _has_decimal_commas(self) -> bool:
-        samples = (self.cells(column, slice(layout.SAMPLE_ROWS)) for column in range(self.width))
+        samples = map(self.first_cells, range(self.width))
         return any(
             numerals.shows_decimal_comma(cells)
             and all(numerals.is_number(cell) or numerals.is_missing(cell) for cell in cells)
@@ -153,6 +162,12 @@ class Table:
     @cached_property
     def _by_loose_name(self) -> dict[str, list[int]]:
         return _positions([_loose(name) for name in self.header or []])
+
+
+def _coded(cells: Sequence[str]) -> tuple[list[str], np.ndarray]:
+    position: dict[str, int] = {}
+    codes = np.array([position.setdefault(cell, len(position)) for cell in cells], np.intp)
+    return list(position), codes
 
 
 def _loose(name: str) -> str:
@@ -181,24 +196,55 @@ def _fault(cell: str, mark: str, ambiguous: bool) -> str:
     return f"{cell[:60]!r} is not a number"
 
 
-def read_table(path: FilePath, header: bool | None = True) -> Table:
-    """Reads a table with at least one row. With `header` None, its first row decides whether it has one."""
+# Whether there is a header: None lets the first rows decide, and a function gets the first row as a header.
+Header = bool | Callable[[Table], bool] | None
+
+
+class _Top(NamedTuple):
+    """What the first lines of a file tell."""
+
+    dialect: Dialect
+    first: Record  # the header, or the first row
+    has_header: bool
+    rows: list[Record]  # the first rows of data
+
+
+def read_table(path: FilePath, header: Header = True) -> Table:
+    """Reads a table that has at least one row."""
+    is_plain_file = os.path.isfile(path) and format_suffix(path) == os.path.splitext(path)[1].lower()
+    if is_plain_file and os.path.getsize(path) > BULK_SIZE:
+        with suppress(OSError, UnicodeError, InputError):  # the general reader names any fault
+            with open(path, encoding="utf-8-sig") as stream:
+                sample = stream.read(_HEAD_SIZE).rpartition("\n")[0]
+            if table := _bulk_table(os.fspath(path), _top(sample, path, header), path):
+                return _finished(table)
     return parse_table(read_text(path), path, header)
 
 
-def parse_table(text: str, path: FilePath, header: bool | None = True) -> Table:
+def parse_table(text: str, path: FilePath, header: Header = True) -> Table:
     """As `read_table`, for the text of the file `path`."""
     try:
-        table = _parse(text, path, header)
+        top = _top(text, path, header)
+        table = _bulk_table(text.encode(), top, path) if len(text) > BULK_SIZE else None
+        if table is None:
+            start = top.rows[0].line
+            body = text[len(layout.head(text, start - 1)) :]
+            table = Table(
+                path,
+                top.first if top.has_header else None,
+                *_split_columns(body, top.dialect, start, top.first),
+            )
     except InputError as error:
         raise InputError(error.cause, path, error.line) from None
-    _refuse_totals(table)
-    return table
+    return _finished(table)
 
 
-def _parse(text: str, path: FilePath, header: bool | None) -> Table:
-    leading = len(text) - len(text.lstrip("\n"))
-    sample = layout.head(text, layout.SAMPLE_ROWS + leading)
+def _top(text: str, path: FilePath, header: Header) -> _Top:
+    blank = re.match(r"\s*", text)
+    leading = blank[0].count("\n") if blank else 0
+    sample = layout.head(text, leading + layout.SAMPLE_ROWS)
+    if len(sample) > 50_000:  # of wide rows, fewer tell as much
+        sample = layout.head(text, leading + 20)
     if "\0" in sample:
         raise InputError("this is not a text file; save the table as CSV")
     dialect = layout.find_dialect(sample)
@@ -206,26 +252,41 @@ def _parse(text: str, path: FilePath, header: bool | None) -> Table:
     if not rows:
         raise InputError("the file is empty", line=1)
     first = rows[0]
-    if header is None:
+    names = Record(first.line, [first.cells[0].removeprefix("# "), *first.cells[1:]])  # as NumPy writes them
+    if callable(header):
+        header = header(
+            _finished(Table(path, names, np.array([first.line]), [[cell] for cell in first.cells]))
+        )
+    elif header is None:
         header = layout.has_header(rows)
     if header and len(rows) == 1:
         raise InputError("the table has a header but no rows", line=first.line)
-    if header:
-        first.cells[0] = first.cells[0].removeprefix("# ")  # as NumPy writes it
-    start = rows[1 if header else 0].line
-    body = text[len(layout.head(text, start - 1)) :]
-    bulk = None
-    if len(body) > BULK_SIZE and dialect.separator != " ":
-        from copt.problems.bulk import split_columns
+    return _Top(dialect, names, True, rows[1:]) if header else _Top(dialect, first, False, rows)
 
-        bulk = split_columns(body, dialect, len(first.cells))
-    if bulk:
-        lines, columns = bulk[0] + start, bulk[1]
-    else:
-        lines, columns = _split_columns(body, dialect, start, first)
-    table = Table(path, first if header else None, lines, columns)
-    while table.width > 1 and not first.cells[table.width - 1] and table.distinct(table.width - 1)[0] == [""]:
-        table = Table(path, first if header else None, lines, columns[: table.width - 1])
+
+def _bulk_table(source: str | bytes, top: _Top, path: FilePath) -> Table | None:
+    width = len(top.first.cells)
+    sample = [row.cells for row in top.rows if len(row.cells) == width]
+    if top.dialect.separator == " " or not sample:
+        return None
+    from copt.problems.bulk import split_columns
+
+    joined = ["\n".join(cells) for cells in zip(*sample, strict=True)]
+    numeric = [_LOOKS_PLAIN.fullmatch(cells) is not None and bool(cells.strip()) for cells in joined[:-1]]
+    if any(_DECIMAL_COMMA.search(cells) for cells in joined):
+        numeric = [False] * len(numeric)
+    # The last column is usually a target, whose labels are wanted as typed.
+    found = split_columns(source, top.rows[0].line - 1, top.dialect, [*numeric, False])
+    return Table(path, top.first if top.has_header else None, *found, sample) if found else None
+
+
+def _finished(table: Table) -> Table:
+    """Drops the empty columns that a separator at the end of each line makes."""
+    while table.width > 1 and not (table.header and table.header[-1]):
+        if any(table.first_cells(table.width - 1)) or table.distinct(-1)[0] != [""]:
+            break
+        table.drop_last_column()
+    _refuse_totals(table)
     return table
 
 
@@ -271,8 +332,10 @@ def _refuse_open_quote(lines: list[str], dialect: Dialect, start: int, line: int
 
 def _refuse_totals(table: Table) -> None:
     """A spreadsheet's row of sums is not data."""
-    if len(table) < 3 or not re.fullmatch(
-        r"(grand )?(totals?|sum):?", table.cells(0, slice(-1, None))[0].lower()
+    if (
+        len(table) < 3
+        or table.holds_numbers(0)
+        or not re.fullmatch(r"(grand )?(totals?|sum):?", table.cells(0, slice(-1, None))[0].lower())
     ):
         return
     for column in range(1, table.width):

@@ -137,8 +137,11 @@ def from_arrays(
     is_text = target.dtype.kind not in "biuf"
     task = task or ("classify" if is_text else task_of(target.astype(float, copy=False)))
     if task == "classify":
-        classes = np.unique(target)
-        target = np.searchsorted(classes, target)
+        classes = np.unique(target[:: len(target) // 1000 + 1])  # a sample usually has them all
+        codes = np.searchsorted(classes[:-1], target)
+        classes, target = (
+            (classes, codes) if (classes[codes] == target).all() else np.unique(target, return_inverse=True)
+        )
     elif is_text:
         raise InputError(f"regression needs a target of numbers, but it holds {str(target[0])!r}", path)
     else:

@@ -100,7 +100,7 @@ def dataset_of(
         messages += [f"The label {label!r} was taken as another spelling of a class." for label in rarer[:5]]
         absent |= unlabelled
     weights = np.where(absent, 0.0, 1.0 if weights is None else weights)
-    features, columns = _features(table, given, as_is, ~absent)
+    features, columns = _features(table, given, as_is, ~absent if absent.any() else slice(None))
     schema = Schema("table", features.numbers.shape[1], columns, table.header is not None)
     data = from_arrays(features, schema, target, weights, task, table.path)
     if data.task == "classify":
@@ -121,8 +121,8 @@ def read_target(table: Table, column: int, task: str | None) -> tuple[np.ndarray
         numbers = None
     if numbers is None or np.isnan(numbers).all() or _has_symbols(table, column, numbers):
         (levels, codes), rarer = roles.categories(table, column)
-        labels = np.array(levels)[codes]
-        return labels, labels == "", rarer
+        labels = np.array(levels)
+        return labels[codes], (labels == "")[codes], rarer
     missing = np.isnan(numbers)
     if (task or task_of(numbers[~missing])) == "classify":
         cells, codes = table.distinct(column)
@@ -152,7 +152,7 @@ def _in_numeric_order(data: Dataset) -> Dataset:
 
 
 def _features(
-    table: Table, given: dict[int, Role], as_is: bool, present: np.ndarray
+    table: Table, given: dict[int, Role], as_is: bool, present: np.ndarray | slice
 ) -> tuple[Features, tuple[Column, ...]]:
     """Each column's role is judged on the rows that are `present`."""
     numbers, categories, columns = [], [], []
@@ -194,7 +194,11 @@ def _features(
 
 
 def _side_by_side(columns: list[np.ndarray], rows: int) -> np.ndarray:
-    return np.ascontiguousarray(np.array(columns).reshape(len(columns), rows).T)
+    matrix = np.empty((rows, len(columns)))
+    step = max(2**17 // (len(columns) + 1), 1024)  # rows that are turned within the cache
+    for start in range(0, rows if columns else 0, step):
+        matrix[start : start + step] = np.array([column[start : start + step] for column in columns]).T
+    return matrix
 
 
 def _judge_numbers(values: np.ndarray) -> tuple[Role, str]:
@@ -220,30 +224,28 @@ def _judge_categories(coded: Coded, rarer: list[str], as_asked: bool) -> tuple[R
     return "category", "; ".join(notes)
 
 
-def with_header_if_any(table: Table, schema: Schema, levels: Sequence[Sequence[str]]) -> Table:
-    """`table` was read without a header. It has one if its first row does not fit the features."""
-    first = [table.cells(column, slice(1))[0] for column in range(table.width)]
-    headed = table.with_header()
+def is_header(schema: Schema, levels: Sequence[Sequence[str]], table: Table) -> bool:
+    """Whether the header of `table` really is one: it is if it names the features, or does not fit them."""
+    first = table.header or []
     if schema.named:
         names = [name for role in ("number", "category", "target") for name in schema.names(role)]
-        found = [name for name in names if headed.search(name) is not None]
+        found = [name for name in names if table.search(name) is not None]
         if len(found) == len(names) or not all(map(numerals.is_number, found)):
-            return headed
+            return True
     try:
         positions = _by_position(table, schema)
-    except InputError:
-        if schema.named and not any(map(numerals.is_number, first)):
-            return headed
-        raise
+    except InputError:  # which reading the features will report
+        return not any(map(numerals.is_number, first))
     if positions["number"]:
         cells = [first[column] for column in positions["number"]]
         fits = any(map(numerals.is_number, cells)) or all(map(numerals.is_missing, cells))
-        fits &= len(cells) < 5 or cells != [str(column) for column in positions["number"]]
-    else:
-        fits = any(
-            first[column] in known for column, known in zip(positions["category"], levels, strict=True)
-        )
-    return table if fits else headed
+        counts_columns = len(cells) > 4 and first[: len(cells)] == [
+            str(column) for column in range(len(cells))
+        ]
+        return not fits or counts_columns
+    return not any(
+        first[column] in known for column, known in zip(positions["category"], levels, strict=True)
+    )
 
 
 def _by_position(table: Table, schema: Schema) -> dict[Role, list[int]]:

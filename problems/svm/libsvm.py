@@ -40,7 +40,7 @@ class Records(NamedTuple):
 def is_libsvm(text: str, path: FilePath) -> bool:
     if format_suffix(path) in (".libsvm", ".svm", ".svmlight"):
         return True
-    return format_suffix(path) not in (".csv", ".tsv") and _LINE.search(head(text)) is not None
+    return _LINE.search(head(text)) is not None
 
 
 def parse_libsvm(text: str, path: FilePath) -> Records:

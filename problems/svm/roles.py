@@ -48,7 +48,7 @@ def categories(table: Table, column: int) -> tuple[Coded, list[str]]:
 def numbers_or_none(table: Table, column: int, advice: str) -> np.ndarray | None:
     """The column's numbers with NaN where one is missing, or None if it is a column of text. A column of
     numbers with stray words in it is an error."""
-    if any(numerals.is_number(cell) or numerals.is_missing(cell) for cell in table.cells(column, slice(1))):
+    if any(numerals.is_number(cell) or numerals.is_missing(cell) for cell in table.first_cells(column)[:1]):
         try:
             return table.numbers(column, missing=np.nan)
         except InputError:

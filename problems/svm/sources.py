@@ -2,17 +2,18 @@
 
 import os
 from collections.abc import Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from copt.problems.errors import InputError
-from copt.problems.files import FilePath, read_text
+from copt.problems.files import FilePath, format_suffix, read_text
 from copt.problems.svm import from_table, libsvm
 from copt.problems.svm.dataset import Dataset, Features, Matrix, Schema, from_arrays
 from copt.problems.svm.frames import FrameTable
 from copt.problems.svm.from_table import Choices
-from copt.problems.tables import Table, parse_table
+from copt.problems.tables import Header, Table, parse_table, read_table
 
 LARGEST = 1e150  # its square still fits a float
 
@@ -69,12 +70,8 @@ def load_rows(
     source: Any, schema: Schema, task: str, levels: Sequence[Sequence[str]], header: bool | None
 ) -> Rows:
     """The features that a model of this `schema` needs. `levels` are those of its categories."""
-    opened = _open(source, bool(header))
+    opened = _open(source, partial(from_table.is_header, schema, levels) if header is None else header)
     if isinstance(opened, Table):
-        if header is None and opened.header is None:
-            opened = from_table.with_header_if_any(opened, schema, levels)
-            if not len(opened):
-                raise InputError("the table has a header but no rows", source, opened.header_line)
         features, column = from_table.features_of(opened, schema)
         _require_moderate(features.numbers, opened.path)
         if column is None or task == "outliers":
@@ -107,8 +104,10 @@ def load_rows(
     return Rows(Features(opened))
 
 
-def _open(source: Any, header: bool | None) -> Table | libsvm.Records | Matrix:
+def _open(source: Any, header: Header) -> Table | libsvm.Records | Matrix:
     if isinstance(source, str | os.PathLike):
+        if format_suffix(source) in (".csv", ".tsv"):
+            return read_table(source, header)
         text = read_text(source)
         return (
             libsvm.parse_libsvm(text, source)
@@ -153,7 +152,10 @@ def _matrix(source: Any) -> Matrix:
 
 def _require_moderate(matrix: Matrix, path: FilePath | None) -> None:
     values = matrix if isinstance(matrix, np.ndarray) else matrix.data
-    if (values >= LARGEST).any() or (values <= -LARGEST).any():
+    if (
+        np.fmax.reduce(values, None, initial=0) >= LARGEST
+        or np.fmin.reduce(values, None, initial=0) <= -LARGEST
+    ):
         raise InputError(f"a feature is {LARGEST:g} or more in size, too large to compute with", path)
 
 

@@ -85,6 +85,19 @@ def test_a_header_is_recognized(text, header):
     assert parse_table(text, "t.csv", None).header == header
 
 
+@pytest.mark.parametrize("start", ["", "\ufeff", "Title\r\n\r\n"])
+@pytest.mark.parametrize("odd", ["", "\r\n", "NA,NA,\r\n", '7,1,"two\r\nlines"\r\n', "7,−1,c\r\n"])
+def test_files_give_what_their_text_does(tmp_path, monkeypatch, start, odd):
+    text = f"{start}a,b,c\r\n" + "007,1.5,x\r\n8,,y\r\n" * 80 + odd + "9,2,z\r\n"
+    (tmp_path / "t.csv").write_bytes(text.encode())
+    table = tables.read_table(tmp_path / "t.csv")
+    monkeypatch.setattr(tables, "BULK_SIZE", 10**9)
+    plain = tables.read_table(tmp_path / "t.csv")
+    assert (table.header, table.lines.tolist()) == (["a", "b", "c"], plain.lines.tolist())
+    assert [table.cells(column) for column in range(3)] == [plain.cells(column) for column in range(3)]
+    np.testing.assert_array_equal(table.numbers(1, missing=np.nan), plain.numbers(1, missing=np.nan))
+
+
 def test_other_columns_settle_the_decimal_mark():
     assert parse_table("a;b\n0,5;1,234\n", "t.csv").numbers(1).tolist() == [1.234]
 
