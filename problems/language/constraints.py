@@ -91,7 +91,7 @@ def _named(section: Any) -> Mapping[Any, Any]:
         for key, text in item.items() if isinstance(item, Mapping) else [(f"c{number}", item)]:
             if key in named:
                 raise error_at(text, f"two constraints are named {key}; give each its own name")
-            if isinstance(item, Mapping) and key.count("[") != key.count("]"):
+            if isinstance(item, Mapping) and str(key).count("[") != str(key).count("]"):
                 raise error_at(key, f"this is not a constraint's name; {QUOTES}")
             named[key] = text
     return named

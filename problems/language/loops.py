@@ -7,7 +7,7 @@ import numpy as np
 
 from copt.problems.errors import InputError
 from copt.problems.language.conditions import comparable, constant_set, parts_of, truth
-from copt.problems.language.sets import Groups, IndexSet, Labels, distinct_set, range_set
+from copt.problems.language.sets import NO_LABEL, Groups, IndexSet, Labels, distinct_set, range_set
 from copt.problems.language.syntax import Fault, Node
 from copt.problems.language.values import Constant, Value, codes, of_members, whole_numbers
 from copt.problems.triplets import require_room, runs
@@ -128,16 +128,19 @@ def set_of(interpreter: "Interpreter", node: Node) -> IndexSet:
         items, members = node.children[:1], expand(interpreter, node, OUTSIDE).members
     else:
         items, members = node.children, OUTSIDE
-    rows = [
-        [
-            np.broadcast_to(codes(interpreter.labels_of(part, members)), members.count)
-            for part in parts_of(item, members)
-        ]
-        for item in items
-    ]
+
+    def column(part: Node) -> np.ndarray:
+        if not members.count:
+            return np.zeros(0, np.int64)
+        value = interpreter.labels_of(part, members)
+        if value.axes or (codes(value) == NO_LABEL).any():
+            raise Fault("a member of a set must be one label or whole number", node=part)
+        return np.broadcast_to(codes(value), members.count)
+
+    rows = [[column(part) for part in parts_of(item, members)] for item in items]
     if len(set(map(len, rows))) > 1:
         raise Fault("the members of a set must be all labels, or all tuples of one length", node=node)
-    columns = [np.concatenate(column) for column in zip(*rows, strict=True)] or [np.zeros(0, np.int64)]
+    columns = [np.concatenate(parts) for parts in zip(*rows, strict=True)] or [np.zeros(0, np.int64)]
     return distinct_set("this list", columns)
 
 

@@ -158,10 +158,20 @@ def test_a_faulty_parameter_is_explained(refused, spec, words):
         ("5", "1..5"),
         ("[[a, b], c]", "one length"),
         ("1..2.5", "whole number"),
+        ("k/2 for k in 1..3", "one label or whole number"),
     ],
 )
 def test_a_faulty_set_is_explained(refused, spec, words):
     refused(f"variables: {{x: {{over: S}}}}\nsets:\n  S: {spec}", words, line=3)
+
+
+@pytest.mark.parametrize(("most", "members"), [(1.5, ["x[b]"]), (0, [])])
+def test_a_set_from_a_loop(read, most, members):
+    text = (
+        "sets:\n  F: [a, b]\n  Cheap: f for f in F if price[f] < most\nvariables: {x: {over: Cheap}, y: {}}\n"
+    )
+    problem = read(text + "parameters: {most: 9, price: {over: F, values: [2, 1]}}", set={"most": most})
+    assert list(problem.variable_names) == [*members, "y"]
 
 
 def test_many_sets_with_one_misspelt_size(refused):
