@@ -1,6 +1,7 @@
 """From a problem to a result: choose the method, run it, and let the judge set the status."""
 
 from contextlib import suppress
+from dataclasses import replace
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from copt.solvers.monitor import Monitor
 from copt.solvers.options import Options
 from copt.solvers.result import Callback, Result
 
+SECOND_OPINION = 200  # iterations
 TRACED_SIZE = 12  # iterates hold their points by default up to this many variables and constraints
 
 
@@ -22,7 +24,13 @@ def solve(problem: Problem, options: Options, callback: Callback | None = None) 
     with monitor.catching_interrupts():
         if problem.kind != "nonlinear" and options.method in ("auto", "interior-point"):
             with suppress(NotConvex):
-                return _as_written(_solve_convex(lifted(problem), options, monitor, trace), problem)
+                result = _as_written(_solve_convex(lifted(problem), options, monitor, trace), problem)
+                gave_up = result.status == "stalled" or (
+                    result.status == "limit" and options.max_iter is None
+                )
+                if gave_up and options.method == "auto" and not monitor.stop_reason():
+                    return _second_opinion(result, options, monitor, trace)
+                return result
         from copt.solvers.nonlinear.solve import solve_nonlinear
 
         result = _as_written(solve_nonlinear(problem, options, monitor, trace), problem)
@@ -31,6 +39,26 @@ def solve(problem: Problem, options: Options, callback: Callback | None = None) 
             "There are no ranges: they need a linear program and the interior point method."
         )
     return result
+
+
+def _second_opinion(first: Result, options: Options, monitor: Monitor, trace: bool) -> Result:
+    """Hands a convex program over to the nonlinear interior point method, which takes other steps."""
+    from copt.solvers.nonlinear.solve import solve_nonlinear
+
+    allowed = first.iterations + SECOND_OPINION if options.max_iter is None else options.max_iter
+    first.iterates, options = (
+        list(first.iterates),
+        replace(options, method="interior-point", max_iter=allowed),
+    )
+    second = _as_written(solve_nonlinear(first.problem, options, monitor, trace), first.problem)
+    if second.status != "optimal":
+        first.status = "interrupted" if second.status == "interrupted" else first.status
+        first.timings = second.timings
+        return first
+    second.messages.append(
+        "The convex method found no optimum, and handed over to the nonlinear interior point method."
+    )
+    return second
 
 
 def _as_written(result: Result, problem: Problem) -> Result:

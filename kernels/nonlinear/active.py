@@ -37,8 +37,15 @@ from copt.kernels.nonlinear.state import (
 )
 
 POLISHING_STEPS = 3
+CLEARLY = 1e3  # the ratio of a multiplier and its distance at which it is clear which of them is zero
+MOST_DOUBTFUL = 50  # with more limits in doubt, one guess of the active ones is hopeless
 SHIFT = 1e-9
 CURVATURE_TOL = 1e-8  # less curvature than this, beside one plus the Hessian's diagonal, is none
+
+
+@inner
+def _dual_shift(system: kkt.System) -> float:
+    return 1e-3 * SHIFT if len(system.swaps) else SHIFT
 
 
 @inner
@@ -47,18 +54,19 @@ def _named_limit(items: np.ndarray, i: int) -> float:
 
 
 @inner
-def _hold(state: State, ratio: float, least: float) -> int:
+def _hold(state: State, ratio: float, least: float) -> tuple[int, int]:
     """Holds each item whose multiplier exceeds both `least` and `ratio` times its distance from its limit.
 
-    Returns how many others have a multiplier, or are held but not yet at their limit.
+    Returns how many items have both a multiplier and a distance, and in how many the two are alike.
     """
-    items, loose = state.items, 0
+    items, loose, doubtful = state.items, 0, 0
     for i in range(items.shape[1]):
         size, distance = abs(items[MULTIPLIER, i]), abs(items[VALUE, i] - _named_limit(items, i))
-        held = items[LOW, i] == items[HIGH, i] or size > max(least, ratio * distance)
-        items[SIGMA, i] = np.inf if held else 0.0
-        loose += int(items[LOW, i] < items[HIGH, i] and size > 0 and (distance > 0 or not held))
-    return loose
+        fixed = items[LOW, i] == items[HIGH, i]
+        items[SIGMA, i] = np.inf if fixed or size > max(least, ratio * distance) else 0.0
+        loose += int(not fixed and size > 0 and distance > 0)
+        doubtful += int(not fixed and distance < CLEARLY * size and size < CLEARLY * distance)
+    return loose, doubtful
 
 
 @inner
@@ -73,11 +81,28 @@ def _project(state: State, limits: np.ndarray) -> None:
             items[MULTIPLIER, i] = 0.0
 
 
+@inner
+def _newton_step(state: State, system: kkt.System, limits: np.ndarray) -> bool:
+    """Moves the trial point and the multipliers of the rows; says whether the step is finite."""
+    items, n, size = state.items, state.n, len(limits)
+    for j in range(n):
+        items[RHS, j] = 0.0 if items[SIGMA, j] == np.inf else -items[GRADIENT, j]
+    for i in range(n, size):
+        items[RHS, i] = limits[i] - items[VALUE, i] if items[SIGMA, i] == np.inf else 0.0
+    newton.solve(state, system, items[SOLUTION], np.bool_(False))
+    for j in range(n):
+        items[TRIAL, j] += items[SOLUTION, j]
+    for i in range(n, size):
+        items[MULTIPLIER, i] -= items[SOLUTION, i]
+    return kkt.largest(items[SOLUTION]) < np.inf
+
+
 @loop
 def polish(state: State, functions: Functions, system: kkt.System, tol: float) -> bool:
     """Moves a solution onto its active limits, and zeroes the other multipliers, unless that makes it worse."""
     items, scalars, n, size = state.items, state.scalars, state.n, len(system.diagonal)
-    if not _hold(state, np.float64(1), np.float64(0)):
+    loose, doubtful = _hold(state, np.float64(1), np.float64(0))
+    if not loose or doubtful > MOST_DOUBTFUL:
         return False
     limits, point, multipliers = items[STEP], items[CORRECTED_STEP], items[CORRECTED_SOLUTION]
     copy(items[POINT], point)
@@ -85,21 +110,16 @@ def polish(state: State, functions: Functions, system: kkt.System, tol: float) -
     copy(items[POINT], items[TRIAL])
     for i in range(size):
         limits[i] = _named_limit(items, i)
-    enough = min(scalars[STRICT_ERROR], tol)
-    scalars[PRIMAL_SHIFT], scalars[DUAL_SHIFT], scalars[MU] = (
-        SHIFT,
-        max(scalars[DUAL_SHIFT], 1e-3 * SHIFT),
-        0.0,
-    )
+    enough, scalars[MU] = min(scalars[STRICT_ERROR], tol), 0.0
+    scalars[PRIMAL_SHIFT], scalars[DUAL_SHIFT] = SHIFT, max(scalars[DUAL_SHIFT], _dual_shift(system))
     for step in range(POLISHING_STEPS + 1):
         _project(state, limits)
         if not arrive(state, functions, system.lower, np.bool_(False)):
             break
-        for again in range(2):
-            for j in range(n * again):
-                items[MULTIPLIER, j] = items[GRADIENT, j]
-            _project(state, limits)
-            progress.measure(state, system.lower, tol)
+        progress.lagrangian_gradient(state, system.lower)
+        copy(items[GRADIENT, :n], items[MULTIPLIER])
+        _project(state, limits)
+        progress.measure(state, system.lower, tol)
         if scalars[ERROR] <= (enough if step else 1e-6 * enough):
             progress.save(state, items[ANSWER], items[ANSWER_MULTIPLIER])
             return True
@@ -107,29 +127,13 @@ def polish(state: State, functions: Functions, system: kkt.System, tol: float) -
             break
         if step == 0:
             newton.share_shifts(state, system.lower)
-        if step == 0 and newton.factorize_with(state, system, np.float64(0)) != (n, size - n):
+            if newton.factorize_with(state, system, np.float64(0)) != (n, size - n):
+                break
+        if not _newton_step(state, system, limits):
             break
-        for i in range(size):
-            held = items[SIGMA, i] == np.inf
-            items[RHS, i] = (
-                (0.0 if held else -items[GRADIENT, i])
-                if i < n
-                else limits[i] - items[VALUE, i]
-                if held
-                else 0.0
-            )
-        newton.solve(state, system, items[SOLUTION], np.bool_(False))
-        if not kkt.largest(items[SOLUTION]) < np.inf:
-            break
-        for i in range(size):
-            if i < n:
-                items[TRIAL, i] += items[SOLUTION, i]
-            else:
-                items[MULTIPLIER, i] -= items[SOLUTION, i]
     copy(point, items[TRIAL])
     copy(multipliers, items[MULTIPLIER])
     arrive(state, functions, system.lower, np.bool_(False))
-    progress.measure(state, system.lower, tol)
     return False
 
 
@@ -146,16 +150,37 @@ def curves_upward(state: State, system: kkt.System, margin: float) -> bool:
             last = indptr[j + 1] - 1
             own = abs(data[last]) if last >= indptr[j] and indices[last] == j else 0.0
             items[SIGMA, j] = -margin * CURVATURE_TOL * (1 + 1e-4 * own)
-    state.scalars[PRIMAL_SHIFT], state.scalars[DUAL_SHIFT] = 0.0, 1e-3 * SHIFT if len(system.swaps) else SHIFT
+    state.scalars[PRIMAL_SHIFT], state.scalars[DUAL_SHIFT] = 0.0, _dual_shift(system)
     return newton.factorize_with(state, system, np.float64(0)) == (n, size - n)
 
 
 @loop
 def is_strict_minimum(state: State, system: kkt.System) -> bool:
     """The second-order sufficient condition, on the tangent space of the limits with clearly nonzero multipliers."""
-    _hold(state, np.float64(1e3), np.float64(1e-7))
+    _hold(state, np.float64(CLEARLY), np.float64(1e-7))
     newton.share_shifts(state, system.lower)
     return curves_upward(state, system, np.float64(1))
+
+
+@loop
+def are_dependent(state: State, system: kkt.System) -> bool:
+    """Whether the gradients of the held items seem to be, by the factor that `is_strict_minimum` has left.
+
+    Power iteration looks for multipliers that nothing but the shift of the rows determines.
+    """
+    rhs, x, n = state.items[RHS], state.items[SOLUTION], state.n
+    for i in range(len(rhs)):
+        rhs[i] = 1 + (0.618 * i) % 1 if i >= n and state.items[SIGMA, i] == np.inf else 0.0
+    share = 0.0
+    for _ in range(4):
+        before = kkt.largest(rhs)
+        kkt.solve(system, rhs, x, (1.0, 1.0), np.int64(0))
+        for i in range(n, len(rhs)):
+            rhs[i] = system.shift[i] * x[i]
+        share = kkt.largest(rhs) / (before + 1e-300)
+        if not share > 1e-4:
+            break
+    return 0.999 < share < 1.001
 
 
 @loop

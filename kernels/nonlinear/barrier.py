@@ -8,6 +8,8 @@ from copt.kernels.nonlinear.state import (
     DAMPING,
     DISTANCE,
     EPSILON,
+    EXCESS,
+    EXTRA_PULL,
     HIGH,
     LOW,
     MU,
@@ -88,14 +90,16 @@ def settle(state: State, count: int, spread: float) -> None:
 
 @loop
 def linearize(state: State, count: int) -> None:
-    """Fills PULL and SIGMA."""
+    """Fills PULL and SIGMA, for a step that aims at d z = mu."""
     items, sides, mu = state.items, state.sides, state.scalars[MU]
     for i in range(items.shape[1]):
-        items[PULL, i], items[SIGMA, i] = 0.0, 0.0 if items[LOW, i] < items[HIGH, i] else np.inf
+        items[PULL, i] = items[EXTRA_PULL, i] = 0.0
+        items[SIGMA, i] = 0.0 if items[LOW, i] < items[HIGH, i] else np.inf
     for k in range(count):
         i, inverse = state.item[k], 1 / sides[DISTANCE, k]
         items[PULL, i] += mu * (sides[DAMPING, k] - sides[SIGN, k] * inverse)
         items[SIGMA, i] += sides[Z, k] * inverse
+        sides[EXCESS, k] = 0.0
 
 
 @loop
@@ -134,18 +138,36 @@ def move(state: State, step: np.ndarray, length: float) -> None:
 
 @inner
 def _dual_step(sides: np.ndarray, k: int, step: float, mu: float) -> float:
-    return (mu - sides[Z, k] * sides[SIGN, k] * step) / sides[DISTANCE, k] - sides[Z, k]
+    return (mu + sides[EXCESS, k] - sides[Z, k] * sides[SIGN, k] * step) / sides[DISTANCE, k] - sides[Z, k]
 
 
 @loop
-def move_multipliers(state: State, count: int, step: np.ndarray) -> float:
-    """Takes Newton's step on d z = mu, as far as keeps z positive, and returns its length."""
+def longest_dual_step(state: State, count: int, step: np.ndarray) -> float:
     sides, mu = state.sides, state.scalars[MU]
     fraction, length = _fraction(mu), 1.0
     for k in range(count):
         fall = -_dual_step(sides, k, step[state.item[k]], mu)
         if length * fall > fraction * sides[Z, k]:
             length = fraction * sides[Z, k] / fall
-    for k in range(count):
-        sides[Z, k] += length * _dual_step(sides, k, step[state.item[k]], mu)
     return length
+
+
+@loop
+def move_multipliers(state: State, count: int, step: np.ndarray) -> float:
+    """Takes Newton's step on d z = mu, as far as keeps z positive, and returns its length."""
+    length = longest_dual_step(state, count, step)
+    for k in range(count):
+        state.sides[Z, k] += length * _dual_step(state.sides, k, step[state.item[k]], state.scalars[MU])
+    return length
+
+
+@loop
+def anticipate(state: State, count: int, step: np.ndarray, share: float) -> None:
+    """Aims the next solve so as to cancel this `share` of the products dd dz that `step` would leave."""
+    items, sides = state.items, state.sides
+    for k in range(count):
+        items[EXTRA_PULL, state.item[k]] = sides[EXCESS, k] = 0.0
+    for k in range(count if share else 0):
+        i, sign = state.item[k], sides[SIGN, k]
+        sides[EXCESS, k] = -share * sign * step[i] * _dual_step(sides, k, step[i], state.scalars[MU])
+        items[EXTRA_PULL, i] -= sign * sides[EXCESS, k] / sides[DISTANCE, k]

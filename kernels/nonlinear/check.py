@@ -13,16 +13,25 @@ MOST_EXCUSE = 1e3
 
 @inner
 def _limits(
-    value: np.ndarray, size: np.ndarray, low: np.ndarray, high: np.ndarray, multiplier: np.ndarray
-) -> tuple[float, float]:
-    """The worst relative violation, and the sum of |multiplier| times the distance inside the limit it names."""
-    violation = gap = 0.0
+    value: np.ndarray,
+    size: np.ndarray,
+    low: np.ndarray,
+    high: np.ndarray,
+    multiplier: np.ndarray,
+    scale: float,
+) -> tuple[float, float, float]:
+    """The worst relative violation; the sum of |multiplier| times the distance inside the limit that it names;
+    and what all violations together are worth, beside the dearest row. The last two are over `scale`."""
+    violation = gap = drift = dearest = 0.0
     for i in range(len(value)):
         violation = max(violation, max(low[i] - value[i], value[i] - high[i]) / (1 + abs(size[i])))
-        if multiplier[i] != 0 and low[i] < high[i]:
+        if multiplier[i] != 0:
+            noise = ROUNDING * (abs(size[i]) + abs(value[i]))
+            drift += multiplier[i] * (value[i] - min(max(value[i], low[i] - noise), high[i] + noise))
+            dearest = max(dearest, abs(multiplier[i]) * (1 + abs(size[i])))
             distance = value[i] - low[i] if multiplier[i] > 0 else high[i] - value[i]
-            gap += abs(multiplier[i]) * max(distance - ROUNDING * (abs(size[i]) + abs(value[i])), 0.0)
-    return violation, gap
+            gap += abs(multiplier[i]) * max(distance - noise, 0.0) if low[i] < high[i] else 0.0
+    return violation, gap / scale, abs(drift) / (scale + dearest)
 
 
 @loop
@@ -66,5 +75,6 @@ def residuals(
         total, largest = total + abs(gradient[j] - z[j]), max(largest, terms)
     if not total < np.inf:
         return np.inf, np.inf, np.inf
-    rows, bounds = _limits(c, row_size, low[n:], high[n:], y), _limits(x, x, low, high, z)
-    return max(rows[0], bounds[0]), dual, (rows[1] + bounds[1]) / (1 + min(abs(f), MOST_EXCUSE * largest))
+    scale = 1 + min(abs(f), MOST_EXCUSE * largest)
+    rows, bounds = _limits(c, row_size, low[n:], high[n:], y, scale), _limits(x, x, low, high, z, scale)
+    return max(rows[0], bounds[0]), dual, max(rows[1] + bounds[1], rows[2])

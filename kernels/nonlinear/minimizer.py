@@ -27,7 +27,6 @@ from copt.kernels.nonlinear.state import (
     GRADIENT,
     HIGH,
     IDLE,
-    K0,
     KIND,
     LEAST_REGULARIZATION,
     LOW,
@@ -115,18 +114,13 @@ def _direction(state: State, system: kkt.System) -> bool:
     for i in range(items.shape[1]):
         gradient = items[GRADIENT, i] + items[PULL, i]
         items[RHS, i] = -gradient if i < state.n else -gradient * min(1 / items[SIGMA, i], newton.HUGE)
-    if not state.scalars[WEIGHT] and state.scalars[K0 + 16]:
+    if not state.scalars[WEIGHT]:
         # Far from a least violation its Hessian is often indefinite, and the Gauss-Newton step is the better.
         newton.share_shifts(state, system.lower)
         if newton.factorize_with(state, system, state.scalars[LEAST_REGULARIZATION])[0] < state.n:
             for p in range(system.lower.indptr[state.n]):
                 system.lower.data[p] = 0.0
-    for _ in range(4):
-        if not newton.factorize(state, system):
-            return False
-        if not newton.solve(state, system, items[SOLUTION], np.bool_(True)):
-            break
-    return kkt.largest(items[SOLUTION]) < np.inf
+    return newton.step(state, system) and kkt.largest(items[SOLUTION]) < np.inf
 
 
 @loop

@@ -29,12 +29,15 @@ from copt.kernels.nonlinear.state import (
     RHS,
     SHIFT_SHARE,
     SIGMA,
+    SOLUTION,
     State,
 )
 
 HUGE = 1e30  # on the diagonal, it holds a variable still or sets a row free
-FIRST_REGULARIZATION, MOST_REGULARIZATION = 1e-4, 1e25
+FIRST_REGULARIZATION, MOST_REGULARIZATION = 1e-4, 1e150
 
+PIVOTED_SHIFT, MOST_SHIFT = 1e-14, 1e-6
+SINGULAR = 1e-2  # where the matrix is less than this share of the shifted one, refinement leaves the shift in
 FORCING = 1e-7  # the share of the right-hand side that a solve may leave
 
 
@@ -43,7 +46,7 @@ def reset(state: State, pivoted: bool) -> None:
     scalars, constrained = state.scalars, state.items.shape[1] > state.n
     scalars[LAST_REGULARIZATION] = scalars[LEAST_REGULARIZATION] = scalars[REGULARIZATION] = 0.0
     scalars[PRIMAL_SHIFT] = scalars[K0] if constrained and not pivoted else 0.0
-    scalars[DUAL_SHIFT] = scalars[K0 + 1] if pivoted else scalars[K0 + 2]
+    scalars[DUAL_SHIFT] = PIVOTED_SHIFT if pivoted else scalars[K0 + 2]
 
 
 @loop
@@ -61,7 +64,7 @@ def share_shifts(state: State, lower: Csr) -> None:
             largest = larger(largest, abs(data[p]) / share[indices[p]])
         share[i] = min(largest, 1.0)
     for i in range(size):
-        share[i] = share[i] ** 2 if state.scalars[K0 + 14] else 1.0
+        share[i] *= share[i]
 
 
 @loop
@@ -70,7 +73,10 @@ def factorize_with(state: State, system: kkt.System, delta: float) -> tuple[int,
     sigma, share, n = state.items[SIGMA], state.items[SHIFT_SHARE], state.n
     primal, dual = state.scalars[PRIMAL_SHIFT], state.scalars[DUAL_SHIFT]
     for j in range(n):
-        system.diagonal[j], system.shift[j] = min(sigma[j] + delta, HUGE), primal * share[j]
+        system.diagonal[j], system.shift[j] = (
+            sigma[j] + delta if sigma[j] < np.inf else HUGE,
+            primal * share[j],
+        )
     for i in range(n, len(sigma)):
         system.diagonal[i], system.shift[i] = -min(1 / sigma[i], HUGE), -dual * share[i]
     kkt.factorize(system, np.bool_(False))
@@ -78,8 +84,8 @@ def factorize_with(state: State, system: kkt.System, delta: float) -> tuple[int,
     return positive, negative
 
 
-@loop
-def factorize(state: State, system: kkt.System) -> bool:
+@inner
+def _factorize(state: State, system: kkt.System) -> bool:
     """Factors the matrix with about the least regularization that gives the right inertia, if one does."""
     scalars, n = state.scalars, state.n
     m, delta, last = len(system.diagonal) - n, scalars[LEAST_REGULARIZATION], scalars[LAST_REGULARIZATION]
@@ -95,7 +101,7 @@ def factorize(state: State, system: kkt.System) -> bool:
         elif delta < last / 3 or delta == 0:
             delta = max(last / 3, 1e-40) if last else FIRST_REGULARIZATION
         else:
-            delta *= 8 if last else 100
+            delta *= 8 if last and delta < 1e8 * last else 100
     return False
 
 
@@ -117,70 +123,88 @@ def _add(factor: float, source: np.ndarray, target: np.ndarray) -> None:
 
 
 @inner
-def _refine(
-    state: State, system: kkt.System, x: np.ndarray, goals: tuple[float, float]
-) -> tuple[float, float]:
-    """Solves by generalized conjugate residuals, with the shifted factor as the preconditioner. Unlike plain
-    refinement, it soon mends the few directions in which a shift dominates. Returns each block's error."""
-    items, n, residual = state.items, state.n, system.work[0]
-    errors, squares = (np.inf, np.inf), system.work[1]
-    for k in range(-1, KRYLOV_STEPS):
-        z, image = (items[KRYLOV + 2 * k], items[KRYLOV + 2 * k + 1]) if k >= 0 else (x, residual)
-        kkt.solve(system, residual if k >= 0 else items[RHS], z, goals, np.int64(0))
-        kkt.multiply(system.lower, system.diagonal, z, image)
-        if k < 0:
-            for i in range(len(x)):
-                residual[i] = items[RHS, i] - image[i]
-        else:
-            for earlier in range(k):
-                overlap = _product(image, items[KRYLOV + 2 * earlier + 1], n, goals) / squares[earlier]
-                _add(-overlap, items[KRYLOV + 2 * earlier], z)
-                _add(-overlap, items[KRYLOV + 2 * earlier + 1], image)
-            squares[k], left = _product(image, image, n, goals), _product(residual, residual, n, goals)
-            if (
-                not state.scalars[K0 + 11] ** 2 * left < squares[k] < np.inf
-            ):  # singular, as far as we can tell
-                break
-            length = _product(residual, image, n, goals) / squares[k]
-            _add(length, z, x)
-            _add(-length, image, residual)
-        before, errors = errors, (kkt.largest(residual[:n]), kkt.largest(residual[n:]))
-        miss = max(errors[0] / goals[0], errors[1] / goals[1])
-        if (
-            not miss > 1
-            or k + 1 == len(x)
-            or (k > 1 and miss > 0.7 * max(before[0] / goals[0], before[1] / goals[1]))
-        ):
-            break
-    return errors
+def _missed(residual: np.ndarray, n: int, goals: tuple[float, float]) -> tuple[float, float, bool]:
+    """Of the worse block: its error over its goal, that error, and whether it is the primal one."""
+    first, second = kkt.largest(residual[:n]), kkt.largest(residual[n:])
+    if second / goals[1] > first / goals[0]:
+        return second / goals[1], second, False
+    return first / goals[0], first, True
 
 
 @inner
-def _steer(state: State, system: kkt.System, x: np.ndarray, error: float, miss: float, primal: bool) -> bool:
-    """Adjusts a shift after one block's `error` missed its goal, and says whether the solve was useless."""
-    scalars, held_back = state.scalars, 0.0
-    for i in range(state.n) if primal else range(state.n, len(x)):
-        held_back = max(held_back, abs(system.shift[i] * x[i]))
-    own, other = (PRIMAL_SHIFT, DUAL_SHIFT) if primal else (DUAL_SHIFT, PRIMAL_SHIFT)
-    if held_back > 0.1 * error:
-        scalars[own] = max(scalars[own] / 10, 1e-30)
+def _is_held_back(system: kkt.System, x: np.ndarray, error: float, primal: bool) -> bool:
+    """Whether a block's own shift explains its error."""
+    for i in range(0 if primal else system.primal, system.primal if primal else len(x)):
+        if abs(system.shift[i] * x[i]) > 0.1 * error:
+            return True
+    return False
+
+
+@inner
+def _improve(
+    items: np.ndarray, k: int, x: np.ndarray, work: np.ndarray, n: int, goals: tuple[float, float]
+) -> bool:
+    """Moves x along Krylov direction k to the least residual, work[0]. work[1] keeps the images' squares."""
+    z, image, residual, squares = items[KRYLOV + 2 * k], items[KRYLOV + 2 * k + 1], work[0], work[1]
+    for earlier in range(k):
+        overlap = _product(image, items[KRYLOV + 2 * earlier + 1], n, goals) / squares[earlier]
+        _add(-overlap, items[KRYLOV + 2 * earlier], z)
+        _add(-overlap, items[KRYLOV + 2 * earlier + 1], image)
+    squares[k] = _product(image, image, n, goals)
+    if not SINGULAR**2 * _product(residual, residual, n, goals) < squares[k] < np.inf:
         return False
-    if miss < scalars[K0 + 17] or not 0 < scalars[other] < scalars[K0 + 3]:
-        return False
-    scalars[other] *= 10
-    return not miss < scalars[K0 + 4]
+    length = _product(residual, image, n, goals) / squares[k]
+    _add(length, z, x)
+    _add(-length, image, residual)
+    return True
 
 
 @loop
-def solve(state: State, system: kkt.System, solution: np.ndarray, steer: bool) -> bool:
-    """Solves for RHS. If it may `steer` the shifts, it says whether to factor again and repeat."""
-    rhs, n, least = state.items[RHS], state.n, 1e-6 * min(state.scalars[MU], 1e-4) + 1e-14
-    forcing = state.scalars[K0 + 12]
+def solve(state: State, system: kkt.System, x: np.ndarray, steer: bool) -> bool:
+    """Solves for RHS by generalized conjugate residuals, with the shifted factor as the preconditioner. Unlike
+    plain refinement, that soon mends the few directions in which a shift dominates.
+
+    If it may `steer` the shifts, it says whether the solve was so poor that it should be made again.
+    """
+    items, scalars, n, residual = state.items, state.scalars, state.n, system.work[0]
+    rhs, least, forcing = items[RHS], 1e-6 * min(scalars[MU], 1e-4) + 1e-14, scalars[K0 + 12]
     goals = max(forcing * kkt.largest(rhs[:n]), least), max(forcing * kkt.largest(rhs[n:]), least)
-    errors = _refine(state, system, solution, goals)
+    miss, error, primal = np.inf, np.inf, True
+    for k in range(-1, min(KRYLOV_STEPS, len(x))):
+        z, image = (items[KRYLOV + 2 * k], items[KRYLOV + 2 * k + 1]) if k >= 0 else (x, residual)
+        kkt.solve(system, residual if k >= 0 else rhs, z, goals, np.int64(0))
+        kkt.multiply(system.lower, system.diagonal, z, image)
+        if k < 0:
+            for i in range(len(x)):
+                residual[i] = rhs[i] - image[i]
+        elif not _improve(items, k, x, system.work, n, goals):
+            break
+        before, (miss, error, primal) = miss, _missed(residual, n, goals)
+        if not miss > 1 or (k > 1 and miss > 0.7 * before):
+            break
+        own = PRIMAL_SHIFT if primal else DUAL_SHIFT
+        if steer and k < 0 and scalars[own] > scalars[K0 + 17] and _is_held_back(system, x, error, primal):
+            scalars[own] /= 10  # to spare the next solve its refinement
     for j in range(n):
-        if state.items[SIGMA, j] == np.inf:
-            solution[j] = 0.0
-    worse = int(errors[1] / goals[1] > errors[0] / goals[0])
-    miss = errors[worse] / goals[worse]
-    return steer and not miss <= 10 and _steer(state, system, solution, errors[worse], miss, worse == 0)
+        if items[SIGMA, j] == np.inf:
+            x[j] = 0.0
+    if miss <= 10 or not steer:
+        return False
+    own, other = (PRIMAL_SHIFT, DUAL_SHIFT) if primal else (DUAL_SHIFT, PRIMAL_SHIFT)
+    if _is_held_back(system, x, error, primal):
+        scalars[own] = max(scalars[own] / 10, 1e-30)
+    elif 0 < scalars[other] < MOST_SHIFT:
+        scalars[other] *= 10
+        return not miss < 1e-4 / forcing
+    return False
+
+
+@loop
+def step(state: State, system: kkt.System) -> bool:
+    """Factors, and fills SOLUTION. False if no regularization serves."""
+    for _ in range(4):
+        if not _factorize(state, system):
+            return False
+        if not solve(state, system, state.items[SOLUTION], np.bool_(True)):
+            break
+    return True

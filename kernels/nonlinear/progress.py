@@ -23,6 +23,7 @@ from copt.kernels.nonlinear.state import (
     FACTOR,
     GRADIENT,
     HIGH,
+    HORIZON,
     IDLE,
     LOW,
     MILESTONE,
@@ -46,7 +47,8 @@ from copt.kernels.nonlinear.state import (
     State,
 )
 
-RUNAWAY = 1e20
+RUNAWAY = 1e20  # units, for a variable that is also past the HORIZON
+BOTTOMLESS = -1e100
 PATIENCE = 100  # iterations near an optimum, in which the error must halve
 MOST_IDLE = 12  # steps in a row that change nothing
 NEARLY_OPTIMAL, NEARLY_FEASIBLE = 1e-4, 1e-7  # these rank the iterates, for the best one
@@ -58,8 +60,8 @@ def noise(items: np.ndarray, i: int) -> float:
     return 2 * EPSILON * (items[SIZE, i] + abs(items[VALUE, i]))
 
 
-@inner
-def _lagrangian_gradient(state: State, lower: Csr) -> float:
+@loop
+def lagrangian_gradient(state: State, lower: Csr) -> float:
     """Fills GRADIENT and SIZE, and returns the largest term of the gradient in the user's units of x."""
     items, n, weight = state.items, state.n, state.scalars[WEIGHT]
     indptr, indices, data, size = lower
@@ -106,21 +108,26 @@ def _dual_error(state: State, lower: Csr, lenient: bool) -> float:
 def measure(state: State, lower: Csr, tol: float) -> None:
     """Fills GRADIENT, SIZE and the errors of the current point."""
     items, n, scalars = state.items, state.n, state.scalars
-    scale, largest = abs(scalars[SCALE]), _lagrangian_gradient(state, lower)
-    primal = gap = 0.0
+    scale, largest = abs(scalars[SCALE]), lagrangian_gradient(state, lower)
+    primal = gap = drift = dearest = 0.0
     for i in range(items.shape[1]):
         value, multiplier, low, high = items[VALUE, i], items[MULTIPLIER, i], items[LOW, i], items[HIGH, i]
         if i >= n:
             primal = max(
                 primal, max(low - value, value - high) / (min(1.0, items[FACTOR, i]) + items[SIZE, i])
             )
+        if i >= n and multiplier != 0:
+            outside = value - min(max(value, low - noise(items, i)), high + noise(items, i))
+            drift += multiplier * outside
+            dearest = max(dearest, abs(multiplier) * (min(1.0, items[FACTOR, i]) + items[SIZE, i]))
         if multiplier != 0 and low < high:
             distance = value - low if multiplier > 0 else high - value
             rounding = noise(items, i) if i >= n else 2 * EPSILON * abs(value)
             gap += abs(multiplier) * max(distance - rounding, 0.0)
-    gap /= min(1.0, scale) + min(abs(scalars[F]), 1e3 * max(scale, largest))
+    objective_size = min(1.0, scale) + min(abs(scalars[F]), 1e3 * max(scale, largest))
+    gap = max(gap / objective_size, abs(drift) / (objective_size + dearest))
     strict = dual = _dual_error(state, lower, np.bool_(False))
-    if dual > tol and dual < 1e6 * tol:
+    if tol < dual < 1e6 * tol and (scalars[IDLE] or max(primal, gap) <= tol):
         dual = _dual_error(state, lower, np.bool_(True))
     scalars[OBJECTIVE] = scalars[F] / scalars[SCALE]
     scalars[PRIMAL], scalars[DUAL], scalars[COMPLEMENTARITY] = primal, dual, gap
@@ -173,11 +180,11 @@ def assess(state: State, lower: Csr, tol: float) -> int:
     event = STALLED if scalars[IDLE] > MOST_IDLE or scalars[SINCE_MILESTONE] > PATIENCE else RUNNING
     if scalars[ERROR] <= tol and settled and scalars[WEIGHT]:
         event = CONVERGED
-    elif scalars[WEIGHT] * scalars[F] < -RUNAWAY:
+    elif scalars[WEIGHT] * scalars[F] < BOTTOMLESS * abs(scalars[SCALE]):
         event = DIVERGING
     else:
         for j in range(n):
-            if abs(items[VALUE, j]) > RUNAWAY and items[HIGH, j] - items[LOW, j] == np.inf:
+            if abs(items[VALUE, j]) > RUNAWAY and abs(items[VALUE, j]) * items[UNIT, j] > scalars[HORIZON]:
                 event = DIVERGING
     if event != RUNNING:
         save(state, items[ANSWER], items[ANSWER_MULTIPLIER])

@@ -12,6 +12,7 @@ from copt.kernels.nonlinear.state import (
     DAMPING,
     FACTOR,
     HIGH,
+    HORIZON,
     LOW,
     MULTIPLIER,
     OBJECTIVE_GRADIENT,
@@ -32,6 +33,7 @@ EXTREME = 1e6  # a variable keeps the user's unit unless all that is known puts 
 STEEPEST = 100.0  # a function with a larger derivative is scaled down to this
 FAINTEST = 1e-4  # and one that is smaller than this in every respect is scaled up to one
 MOST_SCALING = 1e12
+BEYOND = 1e5  # the horizon is this many times the farthest limit
 FAR = 1e15  # a bound beyond this hardly is one
 DAMPING_SHARE = 1e-5  # a slope, times mu, that keeps the barrier from pushing an item off to infinity
 
@@ -57,6 +59,11 @@ def _refresh(state: State) -> None:
         sides[BOUND, k] = items[LOW, i] if sign > 0 else items[HIGH, i]
         alone = abs(sides[BOUND, k]) < FAR < items[HIGH, i] - items[LOW, i]
         sides[DAMPING, k] = sign * DAMPING_SHARE if alone else 0.0
+    state.scalars[HORIZON] = 0.0
+    for i in range(items.shape[1]):
+        for limit in (items[LOW, i], items[HIGH, i]):
+            if abs(limit) < np.inf:
+                state.scalars[HORIZON] = max(state.scalars[HORIZON], BEYOND * abs(limit) * items[UNIT, i])
 
 
 @inner

@@ -36,12 +36,14 @@ CENTRE = 22  # of the proximal terms: a point x, and the multipliers of the augm
 BEST_POINT, BEST_MULTIPLIER = 23, 24  # in the user's units
 ANSWER, ANSWER_MULTIPLIER = 25, 26  # likewise
 SHIFT_SHARE = 27  # of the primal or the dual shift, that an item gets
-SPARE = 28
-KRYLOV, KRYLOV_STEPS = 29, 6  # pairs of a direction and its image
+EXTRA_PULL = 28  # what the EXCESS of the sides adds to PULL
+SPARE = 29
+KRYLOV, KRYLOV_STEPS = 30, 6  # pairs of a direction and its image
 ITEM_ROWS = KRYLOV + 2 * KRYLOV_STEPS
 
 # Rows of `sides`.
 SIGN, BOUND, DISTANCE, Z, DAMPING = range(5)
+EXCESS = 5  # over mu, of the product d z that a step aims at
 
 # Entries of `scalars`.
 OBJECTIVE, PRIMAL, DUAL, MU, STEP_LENGTH = range(5)  # what `history` keeps of an iterate
@@ -54,8 +56,9 @@ REGULARIZATION, LAST_REGULARIZATION, LEAST_REGULARIZATION, PRIMAL_SHIFT, DUAL_SH
 THETA, THETA_MIN, THETA_MAX, FILTERED, BLOCKED, RESETS, SHORTENED = range(23, 30)
 KIND, RHO, SHARPNESS, PROXIMITY, ENOUGH, TARGET, CEILING = range(30, 37)
 TOL = 39
-K0 = 40
-SCALARS = 60
+HORIZON = 40
+K0 = 41
+SCALARS = 70
 
 # Stages: how the next iterate comes about.
 STEPPING, COLD, WARM, RESTORED = range(4)
@@ -101,7 +104,7 @@ def list_sides(
 
 def new_state(n: int, low: np.ndarray, high: np.ndarray, trace: bool) -> State:
     size = len(low)
-    item, sides = np.empty(2 * size, np.int32), np.zeros((DAMPING + 1, 2 * size))
+    item, sides = np.empty(2 * size, np.int32), np.zeros((EXCESS + 1, 2 * size))
     bounds, count = list_sides(low, high, n, item, sides[SIGN])
     items, scalars = np.zeros((ITEM_ROWS, size)), np.zeros(SCALARS)
     items[LOW], items[HIGH], items[UNIT] = low, high, 1.0

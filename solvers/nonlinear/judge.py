@@ -5,12 +5,12 @@ import numpy as np
 from copt.kernels import check as linear
 from copt.kernels.csr import Csr
 from copt.kernels.nonlinear import check
-from copt.kernels.nonlinear.progress import RUNAWAY
+from copt.kernels.nonlinear.progress import BOTTOMLESS, RUNAWAY
+from copt.kernels.nonlinear.scaling import BEYOND
 from copt.solvers.judge import Point
 from copt.solvers.nonlinear.program import Program
 
 STATIONARY = 1e-5  # the share of a least violation that the linearized rows may still promise to remove
-BOTTOMLESS = -1e100
 
 
 def with_room(pattern: Csr) -> Csr:
@@ -64,16 +64,21 @@ def least_violation(
     )
 
 
-def runaway_variables(
-    program: Program, point: Point, start: Point, units: np.ndarray, tol: float
-) -> np.ndarray | None:
-    """If the point is feasible and the objective has fallen past all measure, the variables that took it there."""
-    moved = abs(point.x - start.x) / np.maximum(abs(start.x), units)
-    unlimited = np.where(point.x > start.x, program.problem.ub, -program.problem.lb) == np.inf
+def is_bottomless(program: Program, point: Point, start: Point, units: np.ndarray, tol: float) -> bool:
+    """Whether the point is feasible, and it or its objective has left every limit far behind on the way down."""
     limits = abs(np.concatenate((program.low, program.high)))
-    horizon = np.maximum(RUNAWAY * units, 1e5 * limits[limits < np.inf].max(initial=0.0))
-    far = (unlimited & (abs(point.x) > horizon)).any()
+    far = (
+        abs(point.x) > np.maximum(RUNAWAY * units, BEYOND * limits[limits < np.inf].max(initial=0.0))
+    ).any()
     fell = point.objective < start.objective - 1e-3 * (1 + abs(start.objective))
-    if point.primal <= tol and fell and (far or point.objective < BOTTOMLESS):
-        return np.flatnonzero(moved >= np.sqrt(moved.max()) if moved.max() > 1 else moved == moved.max())
-    return None
+    return bool(point.primal <= tol and fell and (far or point.objective < BOTTOMLESS))
+
+
+def poles_at_bounds(program: Program, point: Point, units: np.ndarray, tol: float) -> np.ndarray:
+    """The variables that all but touch a bound, if on those bounds the objective is minus infinity."""
+    p, c = program.problem, np.empty(program.m)
+    nearer = np.where(point.x - p.lb < p.ub - point.x, p.lb, p.ub)
+    touching = (abs(point.x - nearer) <= tol * np.maximum(abs(point.x), units)) & (point.x != nearer)
+    f = program.sense * program.evaluator.values(np.where(touching, nearer, point.x), c)
+    feasible = (np.maximum(p.lower - c, c - p.upper) <= tol * (1 + abs(c))).all()
+    return np.flatnonzero(touching & (f == -np.inf and feasible))

@@ -27,7 +27,7 @@ End = Literal[
 SLICE = 0.05  # seconds in compiled code, between looks at the clock and at Ctrl-C
 MAX_ITER = 3000  # of one method from one start
 MARGIN = 0.9  # of the tolerance, so that rounding does not fail the final check
-KNOBS = [1e-8, 1e-14, 1e-8, 1e-6, 1e3, 1e-5, 0, 10, 0, 10, 1, 1e-4, 1e-7, 0.2, 1, 1e4, 1, 10, 0, 0]
+KNOBS = [1e-9, 0, 1e-9, 0, 0, 0, 0, 0, 0, 10, 2, 0, 1e-6, 0, 0, 0, 0, 1e-12, 0.9, 0.3]
 
 
 class Start(NamedTuple):
@@ -62,7 +62,8 @@ class Run:
         self.system = kkt.analyse(lower, n, pivoting=pivoting)
         self.functions, self._calls = bind(evaluator, self.state, lower)
         self.tol = self.scalars[s.TOL] = MARGIN * options.tol
-        self._slice = 32 if len(lower.data) + lower.columns < 300 and not self._calls else 1
+        is_tiny = len(lower.data) + lower.columns < 300 and self.functions.tape.u.size < 10_000
+        self._slice = 32 if is_tiny and not self._calls and not monitor.stop_reason() else 1
         self._deadline = MAX_ITER  # the count of iterates at which the present method has had its chance
 
     def call(self, kernel: Callable[..., T], *arguments: Any) -> T:

@@ -8,10 +8,12 @@ import numpy as np
 
 from copt.kernels.nonlinear import active
 from copt.kernels.nonlinear import state as s
+from copt.problems.formats.conventions import some
 from copt.solvers.judge import Point
 from copt.solvers.nonlinear import curvature, judge, sequential
 from copt.solvers.nonlinear.domain import into_domain
 from copt.solvers.nonlinear.interior_point import interior_point
+from copt.solvers.nonlinear.program import Program
 from copt.solvers.nonlinear.restoration import restore
 from copt.solvers.nonlinear.run import End, Run, Start, Stopped
 from copt.solvers.nonlinear.starts import nudged, warm_start
@@ -26,8 +28,9 @@ METHODS: dict[str, Callable[[Run], End]] = {
     "newton": interior_point,  # without inequalities, its steps are Newton's on grad L = 0 and c = 0
 }
 ESCAPES = 20
-RESCALINGS = 6  # of an objective that keeps falling
+
 ESCAPE_MU = 1e-6
+SUSPICIOUS = 1e12  # the growth of a variable
 
 
 @dataclass
@@ -56,6 +59,10 @@ def search(run: Run, method: str, start: Start) -> Outcome:
         while outcome.status == "optimal":
             strict = run.call(active.is_strict_minimum, run.state, run.system)
             outcome.details["second_order"] = "sufficient" if strict else "inconclusive"
+            if run.program.m and run.call(active.are_dependent, run.state, run.system):
+                outcome.messages.append(
+                    "The constraints and bounds that bind are dependent, so the multipliers may not be unique."
+                )
             if strict or run.program.is_convex:
                 break
             x = curvature.lower_point(run, outcome.point)
@@ -92,12 +99,8 @@ def _descend(run: Run, method: str, start: Start) -> Outcome:
             return _undefined(run, method, judge.without_multipliers(run.program, undefined), undefined)
     try:
         end = METHODS[method](run)
-        for _ in range(RESCALINGS):
-            if end != "diverging":
-                break
-            if outcome := _diverged(run, method, start):
-                return outcome
-            end = METHODS[method](run) if run.place(Start(run.x)) else "undefined"
+        if end == "diverging":
+            return _diverged(run, method, start, run.answer())
         if end == "stalled" and run.scalars[s.BEST_CLASS] == 0:  # so near that the final check may be content
             run.call(active.return_to_best, run.state, run.functions, run.system, run.tol)
             end = "converged"
@@ -107,7 +110,7 @@ def _descend(run: Run, method: str, start: Start) -> Outcome:
             return _undefined(run, method, _best(run), run.x)
         if run.scalars[s.BEST_CLASS] == 2 and (outcome := _infeasible(run, method)):
             return outcome
-        return Outcome("limit" if run.is_spent() else "stalled", _best(run), method)
+        return _unfinished(run, method, start)
     except Stopped as stop:
         return Outcome(stop.status, _best(run), method, stopped=True)
 
@@ -164,21 +167,38 @@ def _infeasible(run: Run, method: str) -> Outcome | None:
     return Outcome("infeasible", point, method, details)
 
 
-def _diverged(run: Run, method: str, start: Start) -> Outcome | None:
-    """The verdict on iterates that ran away; None if the objective may yet have a floor."""
-    program, point, units = run.program, run.answer(), run.units.copy()
-    if point.primal > run.options.tol:
-        return Outcome("stalled", _best(run), method)
-    run.place(start := Start(start.x))
+def _diverged(run: Run, method: str, start: Start, point: Point) -> Outcome:
+    """The verdict on iterates that ran away."""
+    program, best = run.program, _best(run)
+    run.place(Start(start.x))
     first = judge.without_multipliers(program, run.x)
-    runaway = judge.runaway_variables(program, point, first, np.minimum(units, run.units), run.options.tol)
-    if runaway is None:
-        run.place(Start(point.x))
-        return None
+    if not judge.is_bottomless(program, point, first, run.units, run.options.tol):
+        return Outcome("stalled", best, method)
+    runaway = _farthest(program, first.x, point.x, run.units)
     # So far out, any violation is small beside the terms of its row. Feasibility must show at an ordinary size.
     if first.primal > run.options.tol and restore(run, 1e-3 * run.tol) != "converged":
         return _infeasible(run, method) or Outcome(
             "stalled", judge.without_multipliers(program, run.x), method
         )
-    names = [program.problem.variable_names[j] for j in runaway.tolist()]
-    return Outcome("unbounded", point, method, {"runaway": names})
+    return Outcome("unbounded", point, method, {"runaway": runaway})
+
+
+def _unfinished(run: Run, method: str, start: Start) -> Outcome:
+    program, point = run.program, _best(run)
+    outcome = Outcome("limit" if run.is_spent() else "stalled", point, method)
+    if point.primal <= run.options.tol:
+        if len(poles := judge.poles_at_bounds(program, point, run.units, run.options.tol)):
+            names = [program.problem.variable_names[j] for j in poles.tolist()]
+            return Outcome("unbounded", point, method, {"runaway": names})
+        if (abs(point.x) > SUSPICIOUS * np.maximum(abs(start.x), run.units)).any():
+            names = _farthest(program, start.x, point.x, run.units)
+            outcome.messages.append(
+                f"The problem may be unbounded: {some(names, np.arange(len(names)))} kept growing."
+            )
+    return outcome
+
+
+def _farthest(program: Program, first: np.ndarray, last: np.ndarray, units: np.ndarray) -> list[str]:
+    """The variables that have moved by about the most powers of ten."""
+    moved = np.log1p(abs(last - first) / np.maximum(abs(first), units))
+    return [program.problem.variable_names[j] for j in np.flatnonzero(moved >= 0.4 * moved.max()).tolist()]

@@ -44,6 +44,7 @@ class _Subproblems:
             event = run.advance(minimizer.iterate)
             if event == s.DIVERGING and scalars[s.PRIMAL] > run.tol:
                 items[s.TRIAL], items[s.MULTIPLIER], run.state.sides[s.Z] = point, multipliers, z
+                newton.reset(run.state, len(run.system.swaps) > 0)
                 self.rho *= GROWTH
             elif event in ENDS:
                 self.end = ENDS[event]
@@ -103,7 +104,8 @@ def barrier(run: Run) -> End:
     subproblems = _Subproblems(run, penalties.BARRIER)
     subproblems.rho = max(subproblems.rho, 10 / subproblems.mu)
     while subproblems.minimize():
-        if run.scalars[s.PRIMAL] > run.tol:
-            subproblems.rho *= GROWTH
         subproblems.lower_mu()
+        subproblems.rho = max(
+            subproblems.rho * (GROWTH if run.scalars[s.PRIMAL] > run.tol else 1), 100 / subproblems.mu
+        )
     return subproblems.end

@@ -167,9 +167,7 @@ def _result(
             )
     elif outcome.status == "unbounded":
         objective, names = -np.inf, details["runaway"]
-        messages.append(
-            f"The objective improves without limit as these run away: {some(names, np.arange(len(names)))}."
-        )
+        messages.append(f"The objective improves without limit through {some(names, np.arange(len(names)))}.")
     details.setdefault("second_order", "unchecked")
     monitor.end_phase("solve")
     return Result(
