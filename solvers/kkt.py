@@ -11,6 +11,7 @@ from concurrent.futures import ThreadPoolExecutor, wait
 from functools import cache
 from typing import NamedTuple, TypeVar
 
+import numba
 import numpy as np
 
 from copt.kernels import csr
@@ -19,7 +20,7 @@ from copt.kernels.linalg import ldl
 from copt.kernels.linalg.dense import dense_layout
 from copt.kernels.linalg.ordering import adjacency, minimum_degree
 from copt.kernels.linalg.schedule import ABANDONED, DISMISSED
-from copt.kernels.linalg.symbolic import THIN_COUNT, Layout, lay_out
+from copt.kernels.linalg.symbolic import THIN_COUNT, THIN_LEAF_COUNT, Layout, lay_out
 from copt.kernels.linalg.system import System
 from copt.kernels.linalg.tree import Tree, elimination_tree
 from copt.kernels.threads import available_threads, blas_threads, run_parallel
@@ -28,7 +29,7 @@ from copt.solvers.dissection import nested_dissection
 
 T = TypeVar("T")
 
-MAX_FACTOR_ENTRIES = 1.2e9  # about 10 GB; with its padding a factor then still has 32-bit addresses
+MAX_FACTOR_ENTRIES = 8e8  # 6.4 GB; with its padding a factor then still has 32-bit addresses
 DENSE_SHARE = 0.4  # a matrix with this share of a full factor's entries is not worth ordering
 PIVOTED_SIZE = 60  # up to here, pivoting on the dense matrix costs little
 ORDERING_FLOPS = 150  # another ordering is tried if the factor takes this many flops for each entry and node
@@ -79,8 +80,8 @@ def _is_dense(lower: Csr, leaves: int) -> bool:
 def _require_room(entries: float) -> None:
     if entries > MAX_FACTOR_ENTRIES:
         raise InputError(
-            f"the problem is too large: its factorization needs {8e-9 * entries:.0f} GB, "
-            f"and the limit is {8e-9 * MAX_FACTOR_ENTRIES:.0f} GB"
+            f"the problem is too large: its factorization needs {8e-9 * entries:.1f} GB, "
+            f"and the limit is {8e-9 * MAX_FACTOR_ENTRIES:.1f} GB"
         )
 
 
@@ -100,6 +101,10 @@ def _factor(lower: Csr, primal: int, leading: Sequence[np.ndarray]) -> ldl.Facto
             return ldl.new_factor(known.layout, lower.data)
     tree = _cheapest_tree(lower, leading)
     _require_room(tree.entries)
+    if tree.entries * THIN_LEAF_COUNT > MAX_FACTOR_ENTRIES:  # thin columns also list an address for each pair
+        _require_room(
+            tree.entries + np.square(tree.count[tree.count <= THIN_LEAF_COUNT], dtype=float).sum() / 4
+        )
     factor = ldl.new_factor(lay_out(lower, tree), lower.data)
     _recent.append(_Analysis(pattern, factor.layout))
     return factor
@@ -131,9 +136,7 @@ def run_with_team(
     """
     factor = system.factor
     flops, control = factor.schedule.flops, factor.schedule.control
-    if flops < TEAM_FLOPS or not hasattr(
-        ldl.assist, "py_func"
-    ):  # uncompiled, tickets are not drawn atomically
+    if flops < TEAM_FLOPS or numba.config.DISABLE_JIT:  # uncompiled, tickets are not drawn atomically
         return work()
     team = min(threads or available_threads(), available_threads(), 1 + int(flops / TEAM_FLOPS))
     results = []
