@@ -4,16 +4,15 @@ A prefix expression is read backwards, so an operator finds its first operand on
 end to end, so that a sum costs nothing. Constants are folded, and only what is nonlinear becomes a term.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from copt.kernels.jit import inner, loop
 from copt.kernels.nl import scan as nl
+from copt.kernels.scalars import as_int
 from copt.kernels.tape import operations as op
 from copt.kernels.tape.rules import value_of
-
-_wide: Any = np.int64  # so that each callee is compiled for one type of integer
 
 # The tape's operation for each of AMPL's functions.
 FUNCTIONS = {
@@ -67,7 +66,7 @@ def lower(
         b.sizes[FORMS] = b.start[0] = 0
         token = last - 1
         while token >= 0 and tokens[token, 0] >= nl.VARIABLE and not b.sizes[FULL]:
-            kind, first = _wide(tokens[token, 0]), _wide(tokens[token, 1])
+            kind, first = as_int(tokens[token, 0]), as_int(tokens[token, 1])
             if kind == nl.NUMBER:
                 _push(b, reals[token], 0)
             elif kind == nl.VARIABLE and first < b.n:
@@ -76,7 +75,7 @@ def lower(
             elif kind == nl.VARIABLE:
                 _push(b, defined_constant[first - b.n], defined[first - b.n, 2])
                 for entry in range(defined[first - b.n, 0], defined[first - b.n, 1]):
-                    _append(b, _wide(b.entries[entry, 2]), b.values[entry])
+                    _append(b, as_int(b.entries[entry, 2]), b.values[entry])
             else:
                 _operate(b, kind, first)
             token -= 1
@@ -84,7 +83,7 @@ def lower(
             return
         if closing == nl.ROW:
             row_constant[number] = b.constant[0]
-            _put_out(b, 0, ROW, _wide(number))
+            _put_out(b, 0, ROW, as_int(number))
         else:
             _collect(b, place)
             defined[number - b.n, 0], defined_constant[number - b.n] = b.sizes[ENTRIES], b.constant[0]

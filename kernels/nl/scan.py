@@ -3,13 +3,12 @@
 The format is described in D. M. Gay, "Writing .nl Files" (2005).
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from copt.kernels.jit import inner, loop
-
-_wide: Any = np.int64  # so that each callee is compiled for one type of integer
+from copt.kernels.scalars import as_int
 
 # A token is a kind, two integers and a real number. Kinds from 0 are AMPL's operators, with their operand count.
 NUMBER = -1
@@ -229,7 +228,7 @@ def _byte(s: Scanner) -> int:
         _fail(s, TRUNCATED, 0)
         return 0
     s.state[POSITION] += 1
-    return _wide(s.data[s.state[POSITION] - 1])
+    return as_int(s.data[s.state[POSITION] - 1])
 
 
 @inner
@@ -244,12 +243,12 @@ def _integer(s: Scanner, size: int) -> int:
     s.state[POSITION] = end
     if s.encoding != TEXT:
         for place in range(size):
-            byte = _wide(s.data[first + place if s.encoding == BIG_ENDIAN else end - 1 - place])
+            byte = as_int(s.data[first + place if s.encoding == BIG_ENDIAN else end - 1 - place])
             value = value * 256 + byte if place else (byte ^ 128) - 128
         return value
     is_negative = s.data[first] == _MINUS
     for at in range(first + is_negative, end):
-        digit = _wide(s.data[at]) - _ZERO
+        digit = as_int(s.data[at]) - _ZERO
         if digit < 0 or digit > 9 or value > 2**31:
             _fail(s, NOT_A_COUNT, first)
             return 0
@@ -286,11 +285,11 @@ def _real(s: Scanner, kind: int, first: int, second: int) -> None:
         if data[at] == _POINT:
             point = digits
         else:
-            mantissa, digits = mantissa * 10 + (_wide(data[at]) - _ZERO), digits + 1
+            mantissa, digits = mantissa * 10 + (as_int(data[at]) - _ZERO), digits + 1
         at += 1
     exponent = point - digits if point >= 0 else 0
     if at + 4 == end and data[at] == _E and (data[at + 1] == _MINUS or data[at + 1] == _PLUS):
-        tens, units = _wide(data[at + 2]) - _ZERO, _wide(data[at + 3]) - _ZERO
+        tens, units = as_int(data[at + 2]) - _ZERO, as_int(data[at + 3]) - _ZERO
         if 0 <= tens <= 9 and 0 <= units <= 9:
             exponent += (10 * tens + units) * (-1 if data[at + 1] == _MINUS else 1)
             at = end
