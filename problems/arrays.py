@@ -82,7 +82,7 @@ def _limits(name: str, value: Any, count: int, missing: float, what: str) -> np.
 
 def _matrix(name: str, value: Any, n: int, symmetric: bool) -> Csr:
     sparse = hasattr(value, "tocsr")
-    matrix = _checked_sparse(name, value) if sparse else _numbers(name, value)
+    matrix: Any = _checked_sparse(name, value) if sparse else _numbers(name, value)
     if not sparse and matrix.ndim < 2:
         matrix = matrix.reshape(1, -1) if matrix.size else matrix.reshape(0, n)
     if matrix.ndim != 2 or matrix.shape[1] != n or (symmetric and matrix.shape[0] != n):
@@ -99,7 +99,7 @@ def _matrix(name: str, value: Any, n: int, symmetric: bool) -> Csr:
     columns = np.empty(matrix.shape, Index)
     columns[:] = np.arange(n, dtype=Index)
     if np.count_nonzero(matrix) == matrix.size:
-        return Csr(np.arange(0, matrix.size + 1, n, Index), columns.ravel(), matrix.ravel(), n)
+        return Csr(np.arange(0, matrix.size + 1, n, dtype=Index), columns.ravel(), matrix.ravel(), n)
     kept = matrix != 0
     indptr = np.zeros(len(matrix) + 1, Index)
     np.cumsum(kept.sum(axis=1), out=indptr[1:])

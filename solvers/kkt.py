@@ -103,7 +103,7 @@ def _factor(lower: Csr, primal: int, leading: Sequence[np.ndarray]) -> ldl.Facto
     _require_room(tree.entries)
     if tree.entries * THIN_LEAF_COUNT > MAX_FACTOR_ENTRIES:  # thin columns also list an address for each pair
         _require_room(
-            tree.entries + np.square(tree.count[tree.count <= THIN_LEAF_COUNT], dtype=float).sum() / 4
+            tree.entries + np.square(tree.counts[tree.counts <= THIN_LEAF_COUNT], dtype=float).sum() / 4
         )
     factor = ldl.new_factor(lay_out(lower, tree), lower.data)
     _recent.append(_Analysis(pattern, factor.layout))

@@ -32,6 +32,7 @@ from copt.kernels.intrinsics import atomic_load
 from copt.kernels.jit import inner, loop, vector_inner
 from copt.kernels.linalg import system as kkt
 from copt.kernels.linalg.schedule import ABANDONED
+from copt.kernels.scalars import as_int
 
 LONG_ENOUGH = 0.9  # steps this long need no corrector
 WORTHWHILE = 1.1  # another corrector is tried only if the last lengthened the two steps by this product
@@ -51,7 +52,7 @@ def _reconcile(
     bend = state.items[SPARE, : len(state.q)]
     for j in range(len(bend)):
         bend[j] = 0.0
-    kkt.add_product(system.lower, np.int64(0), len(bend), state.items[step], bend)
+    kkt.add_product(system.lower, as_int(0), len(bend), state.items[step], bend)
     mismatch = abs(primal - dual) * kkt.largest(bend)
     allowed = max(record[DUAL_NORM], 0.01 * record[Y_SIZE] * min(1.0, record[GAP] / record[OBJECTIVE_SIZE]))
     if mismatch <= allowed:
@@ -67,7 +68,7 @@ def _iteration(
     """Takes one step from the iterate of `record`, and returns its two lengths and their mismatch."""
     items, sides, scalars, n, mu = state.items, state.sides, state.scalars, len(state.q), record[MU]
     s, z, change = sides[POINT], sides[POINT + 1], sides[CHANGE]
-    step, trial = np.int64(STEP), np.int64(TRIAL)
+    step, trial = as_int(STEP), as_int(TRIAL)
     goals = progress.solve_goals(record, tol)
 
     # The predictor aims straight at s z = 0.

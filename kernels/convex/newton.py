@@ -34,6 +34,7 @@ from copt.kernels.convex.state import (
 )
 from copt.kernels.jit import inner, vector_inner
 from copt.kernels.linalg import system as kkt
+from copt.kernels.scalars import as_bool
 
 FIRST_RHO, FIRST_DELTA = 3e-12, 3e-12  # for a program whose s and z start alike in size
 FREE_CURVATURE = 1e-2  # a free variable gets this share of mu / x^2, the Theta of one far from its bound
@@ -67,7 +68,7 @@ def refactor(state: State, system: kkt.System, mu: float) -> None:
         for i in range(n, len(theta)):
             for p in range(indptr[i], indptr[i + 1]):
                 shift[i] -= data[p] * data[p] * noise[indices[p]]
-    kkt.factorize(system, np.bool_(True))
+    kkt.factorize(system, as_bool(True))
 
 
 @inner

@@ -20,6 +20,7 @@ from copt.kernels.convex.postsolve import (
 from copt.kernels.convex.program import Program, Stacked
 from copt.kernels.csr import Csr
 from copt.kernels.jit import inner, kernel
+from copt.kernels.scalars import as_int
 
 ROUNDING = 1e-13  # a sum this small beside its terms has cancelled
 CONFLICT = 1e-9  # limits that cross by more than this, relatively, contradict each other
@@ -38,7 +39,7 @@ class Reduction(NamedTuple):
     pool: np.ndarray  # the entries of column j are pool[begin[j]:end[j]]; those of row i, begin[i]:end[i]
     begin: np.ndarray
     end: np.ndarray
-    count: np.ndarray  # of each item's entries that are left
+    length: np.ndarray  # how many of each item's entries are left
     state: np.ndarray
     curved: np.ndarray  # whether a column has a quadratic term
     low: np.ndarray
@@ -79,7 +80,7 @@ def _drop_row(now: Reduction, i: int) -> None:
     for e in range(now.begin[i], now.end[i]):
         if now.value[e] != 0:
             now.value[e] = 0.0
-            now.count[now.column[e]] -= 1
+            now.length[now.column[e]] -= 1
             now.state[now.column[e]] = CHANGED
 
 
@@ -110,13 +111,13 @@ def _take_out(now: Reduction, log: Log, r: int, j: int, x: float) -> None:
             i, term = now.row[e], now.value[e] * x
             _save(log, r, i - now.n, now.value[e])
             now.low[i], now.high[i] = _minus(now.low[i], term), _minus(now.high[i], term)
-            now.count[i] -= 1
+            now.length[i] -= 1
             now.state[i], now.value[e] = CHANGED, 0.0
 
 
 @inner
 def _fix(now: Reduction, log: Log, j: int, x: float) -> None:
-    r = _record(log, now.tally, np.int64(FIXED_COLUMN), j, j, j)
+    r = _record(log, now.tally, as_int(FIXED_COLUMN), j, j, j)
     log.numbers[r, 0], log.value[j] = now.cost[j], x
     _take_out(now, log, r, j, x)
 
@@ -125,9 +126,9 @@ def _fix(now: Reduction, log: Log, j: int, x: float) -> None:
 def _substitute(now: Reduction, log: Log, i: int, kept: int, other: int, entry_in_row: np.ndarray) -> None:
     """Uses the equality i, of the entries `kept` and `other`, to write the second's column k as the first's."""
     j, k, a, pivot, b = now.column[kept], now.column[other], now.value[kept], now.value[other], now.low[i]
-    j, k = np.int64(j), np.int64(k)
+    j, k = as_int(j), as_int(k)
     _drop_row(now, i)
-    r = _record(log, now.tally, np.int64(DOUBLETON_ROW), i - now.n, j, k)
+    r = _record(log, now.tally, as_int(DOUBLETON_ROW), i - now.n, j, k)
     log.numbers[r, 3], log.numbers[r, 4], log.numbers[r, 5] = pivot, now.cost[k], b
     least, most = _divided(now.low[k], now.high[k], 1 / pivot)
     _bound_by_row(now, log.numbers[r], j, a, _minus(b, most), _minus(b, least))
@@ -153,22 +154,22 @@ def _substitute(now: Reduction, log: Log, i: int, kept: int, other: int, entry_i
         was_there = now.value[e] != 0
         now.value[e] = _minus(now.value[e], log.saved_value[t] * a / pivot)
         change = int(now.value[e] != 0) - int(was_there)
-        now.count[row] += change
-        now.count[j] += change
+        now.length[row] += change
+        now.length[j] += change
     now.begin[j], now.end[j], now.tally[POOL_END] = first, end, end
 
 
 @inner
 def _force(now: Reduction, log: Log, i: int, side: float) -> None:
     """Fixes every column of a row that can only just reach its lower limit (side +1) or its upper (-1)."""
-    r = _record(log, now.tally, np.int64(FORCING_ROW), i - now.n, i, i)
+    r = _record(log, now.tally, as_int(FORCING_ROW), i - now.n, i, i)
     log.numbers[r, 0] = side
     for e in range(now.begin[i], now.end[i]):
         if now.value[e] != 0:
-            _save(log, r, np.int64(now.column[e]), now.value[e])
+            _save(log, r, as_int(now.column[e]), now.value[e])
     _drop_row(now, i)
     for p in range(log.steps[r - 1, 4], log.steps[r, 4]):
-        j = np.int64(log.saved_index[p])
+        j = as_int(log.saved_index[p])
         _fix(now, log, j, now.high[j] if side * log.saved_value[p] > 0 else now.low[j])
 
 
@@ -189,25 +190,28 @@ def _reduce_rows(now: Reduction, log: Log, entry_in_row: np.ndarray) -> None:
                 before_last, last = last, e
         if least - high[i] > CONFLICT * (1 + least_size) or low[i] - most > CONFLICT * (1 + most_size):
             now.tally[DOUBT] = 1
-        elif now.count[i] == 0 or (least >= low[i] and most <= high[i]):
+        elif now.length[i] == 0 or (least >= low[i] and most <= high[i]):
             _drop_row(now, i)
-        elif now.count[i] == 1:
-            j, a = np.int64(column[last]), value[last]
+        elif now.length[i] == 1:
+            j, a = as_int(column[last]), value[last]
             _drop_row(now, i)
-            r = _record(log, now.tally, np.int64(SINGLETON_ROW), i - now.n, j, j)
+            r = _record(log, now.tally, as_int(SINGLETON_ROW), i - now.n, j, j)
             _bound_by_row(now, log.numbers[r], j, a, low[i], high[i])
         elif least > -np.inf and high[i] - least <= ROUNDING * least_size:
             _force(now, log, i, np.float64(-1.0))
         elif most < np.inf and most - low[i] <= ROUNDING * most_size:
             _force(now, log, i, np.float64(1.0))
-        elif now.count[i] == 2 and low[i] == high[i]:
+        elif now.length[i] == 2 and low[i] == high[i]:
             # The shorter column goes, if its coefficient makes a safe pivot.
-            if now.count[column[last]] > now.count[column[before_last]]:
+            if now.length[column[last]] > now.length[column[before_last]]:
                 last, before_last = before_last, last
             if now.curved[column[last]] or abs(value[last]) < 1e-3 * abs(value[before_last]):
                 last, before_last = before_last, last
             room = (
-                len(now.pool) - now.tally[POOL_END] - now.count[column[last]] - now.count[column[before_last]]
+                len(now.pool)
+                - now.tally[POOL_END]
+                - now.length[column[last]]
+                - now.length[column[before_last]]
             )
             if (
                 room > 0
@@ -225,17 +229,17 @@ def _reduce_rows(now: Reduction, log: Log, entry_in_row: np.ndarray) -> None:
 @inner
 def _absorb_slack(now: Reduction, log: Log, j: int, entry: int) -> None:
     """Takes a column that is only in one row into that row's limits, and its cost into the other columns'."""
-    i, a = np.int64(now.row[entry]), now.value[entry]
+    i, a = as_int(now.row[entry]), now.value[entry]
     price = now.cost[j] / a
-    r = _record(log, now.tally, np.int64(SLACK_COLUMN), i - now.n, j, j)
+    r = _record(log, now.tally, as_int(SLACK_COLUMN), i - now.n, j, j)
     numbers = log.numbers[r]
     numbers[0], numbers[1], numbers[2], numbers[3] = a, now.cost[j], now.low[i], now.high[i]
     numbers[4], numbers[5] = now.low[j], now.high[j]
     now.value[entry], now.state[j], now.state[i] = 0.0, GONE, CHANGED
-    now.count[i] -= 1
+    now.length[i] -= 1
     for e in range(now.begin[i], now.end[i]):
         if now.value[e] != 0:
-            k = np.int64(now.column[e])
+            k = as_int(now.column[e])
             _save(log, r, k, now.value[e])
             now.cost[k], now.state[k] = _minus(now.cost[k], price * now.value[e]), CHANGED
     if price:
@@ -263,7 +267,7 @@ def _reduce_columns(now: Reduction, log: Log, thorough: bool) -> None:
         entry, cost = 0, now.cost[j]
         for p in range(now.begin[j], now.end[j]):
             if value[now.pool[p]] != 0:
-                entry = np.int64(now.pool[p])
+                entry = as_int(now.pool[p])
                 below, above = low[now.row[entry]] > -np.inf, high[now.row[entry]] < np.inf
                 may_fall &= not (below if value[entry] > 0 else above)
                 may_rise &= not (above if value[entry] > 0 else below)
@@ -275,17 +279,17 @@ def _reduce_columns(now: Reduction, log: Log, thorough: bool) -> None:
                 _fix(now, log, j, x)
             else:
                 now.tally[DOUBT] = 1
-        elif cost == 0 and now.count[j] == 0:
+        elif cost == 0 and now.length[j] == 0:
             _fix(now, log, j, min(max(0.0, low[j]), high[j]))
         elif cost == 0 and ((may_fall and low[j] > -1e6) or (may_rise and high[j] < 1e6)):
             _fix(now, log, j, low[j] if may_fall and low[j] > -1e6 else high[j])
-        elif now.count[j] == 1:
+        elif now.length[j] == 1:
             i = now.row[entry]
             if (cost > 0 and low[j] == -np.inf) or (cost < 0 and high[j] == np.inf):
                 low[i] = high[i] = low[i] if cost * value[entry] > 0 else high[i]  # only the row stops it
             # The log has room for a third of its length beyond what removed entries and substitutions need.
-            has_room = log.steps[now.tally[STEPS], 4] + now.count[i] < len(log.saved_index) // 3
-            if has_room and (low[i] == high[i] or (cost == 0 and now.count[i] <= 20)):
+            has_room = log.steps[now.tally[STEPS], 4] + now.length[i] < len(log.saved_index) // 3
+            if has_room and (low[i] == high[i] or (cost == 0 and now.length[i] <= 20)):
                 _absorb_slack(now, log, j, entry)
 
 

@@ -30,6 +30,7 @@ from copt.kernels.convex.state import (
     State,
 )
 from copt.kernels.jit import inner
+from copt.kernels.scalars import as_int
 
 RUNNING, CONVERGED, SUSPICIOUS, STALLED = range(4)
 PATIENCE = 40  # iterations without progress before a run has stalled
@@ -78,7 +79,7 @@ def assess(state: State, k: int, tol: float) -> int:
         _save(state, TRACE + k)
     if error < scalars[LEAST_ERROR]:
         scalars[LEAST_ERROR] = error
-        _save(state, np.int64(BEST))
+        _save(state, as_int(BEST))
 
     # A step of length a should take the share a off each residual.
     harmless = _harmless(now, tol * scalars[TIGHTENING])
@@ -99,7 +100,7 @@ def assess(state: State, k: int, tol: float) -> int:
     if idle > (PATIENCE if scalars[TIGHTENING] == 1 else 6):
         return STALLED
     if error <= tol:
-        _save(state, np.int64(LATEST))
+        _save(state, as_int(LATEST))
         scalars[TIGHTENING] = max(0.1 * scalars[TIGHTENING], 1e-6)
         return CONVERGED
     if now[X_SIZE] > BLOW_UP * first[X_SIZE] or now[Y_SIZE] > BLOW_UP * first[Y_SIZE]:

@@ -19,6 +19,7 @@ from copt.kernels.convex.state import (
 )
 from copt.kernels.jit import inner
 from copt.kernels.linalg import system as kkt
+from copt.kernels.scalars import as_bool, as_int
 
 FREE_WEIGHT = 1e-2  # a free variable moves this much more readily than a bounded one
 FAR = 1e8  # a limit this many times farther than the point is large has no say in where the others start
@@ -32,13 +33,13 @@ def _estimate(state: State, system: kkt.System, side_count: np.ndarray, pull: np
 
     Returns the size of the objective's gradient there.
     """
-    items, n, weight, unrefined = state.items, len(state.q), system.diagonal, np.int64(0)
+    items, n, weight, unrefined = state.items, len(state.q), system.diagonal, as_int(0)
     u, v, solution = items[POINT], items[POINT + 1], items[STEP]
     for i in range(len(u)):
         weight[i] = (1.0 if side_count[i] else FREE_WEIGHT) if i < n else -items[MOVABLE, i]
         system.shift[i] = 1e-8 if i < n else -1e-8
         pull[i] = weight[i] * v[i] if i < n else v[i]
-    kkt.factorize(system, np.bool_(True))
+    kkt.factorize(system, as_bool(True))
     kkt.solve(system, pull, u, (1.0, 1.0), unrefined)
     for i in range(len(u)):
         v[i] = u[i] if i < n else v[i] - weight[i] * u[i]
@@ -46,7 +47,7 @@ def _estimate(state: State, system: kkt.System, side_count: np.ndarray, pull: np
     kkt.solve(system, pull, solution, (1.0, 1.0), unrefined)
     for i in range(len(u)):
         u[i], pull[i] = u[i] if i < n else solution[i], -pull[i]
-    kkt.add_product(system.lower, np.int64(0), n, u, pull)
+    kkt.add_product(system.lower, as_int(0), n, u, pull)
     gradient_size = kkt.largest(pull)
     kkt.add_product(system.lower, n, len(u), u, pull)
     for i in range(n, len(u)):

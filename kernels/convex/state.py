@@ -20,6 +20,7 @@ from copt.kernels.csr import Csr
 from copt.kernels.intrinsics import larger
 from copt.kernels.jit import kernel, vector_inner
 from copt.kernels.linalg.system import add_product
+from copt.kernels.scalars import as_int
 
 # A point or a direction takes two rows of `State.items`, (u, v), and two of `State.sides`, (s, z).
 POINT, STEP, TRIAL = 0, 2, 4
@@ -92,7 +93,7 @@ def measure(state: State, matrix: Csr, record: np.ndarray) -> None:
     s, z, sign, limit, side = sides[POINT], sides[POINT + 1], sides[SIGN], sides[LIMIT], sides[SIDE_RESIDUAL]
     for i in range(len(u)):
         dual[i] = pull[i] = 0.0
-    add_product(matrix, np.int64(0), n, u, dual)
+    add_product(matrix, as_int(0), n, u, dual)
     objective = x_size = y_size = 0.0
     for j in range(n):
         objective += u[j] * (0.5 * dual[j] + q[j])

@@ -5,6 +5,7 @@ import numpy as np
 from copt.kernels.convex.program import Stacked
 from copt.kernels.jit import kernel, loop
 from copt.kernels.linalg import system as kkt
+from copt.kernels.scalars import as_bool
 
 SHORT = 8  # a column of an equality with no more entries goes first, which is the more stable
 CURVATURE_TOL = 1e-10  # P counts as semidefinite if raising its diagonal by this share makes it definite
@@ -76,5 +77,5 @@ def is_convex(system: kkt.System) -> bool:
     for i in range(size):  # rows with a huge diagonal leave the primal block alone
         system.diagonal[i] = 0.0
         system.shift[i] = -1e100 if i >= n else CURVATURE_TOL * diagonal[i] if diagonal[i] else 1.0
-    kkt.factorize(system, np.bool_(False))
+    kkt.factorize(system, as_bool(False))
     return kkt.inertia(system)[0] == n

@@ -6,6 +6,7 @@ from copt.kernels.csr import Csr
 from copt.kernels.jit import kernel
 from copt.kernels.linalg.symbolic import Layout, Panels, Thin, list_updates, panel_width
 from copt.kernels.linalg.tree import sort_by_key
+from copt.kernels.scalars import as_int
 
 
 @kernel
@@ -77,7 +78,7 @@ def dense_layout(lower: Csr, primal: int, leading: np.ndarray) -> Layout:
     for s in range(panels):
         fills[s + 2, 0], fills[s + 2, 1], fills[s + 2, 2] = address[s + 1], ends[s], first[s + 1]
 
-    update_start, updates = list_updates(node, np.int64(0), first, start, height, rows)
+    update_start, updates = list_updates(node, as_int(0), first, start, height, rows)
     nothing = np.zeros(1, np.int32)
     return Layout(
         order,

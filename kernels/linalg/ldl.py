@@ -21,6 +21,7 @@ from copt.kernels.linalg.panel import (
 )
 from copt.kernels.linalg.schedule import ABANDONED, DISMISSED, ISSUED, Schedule, draw_ticket, plan
 from copt.kernels.linalg.symbolic import Layout, Panels, Thin
+from copt.kernels.scalars import as_int
 
 
 class Scratch(NamedTuple):
@@ -83,7 +84,7 @@ def _eliminate_thin(thin: Thin, values: np.ndarray, pivots: np.ndarray) -> None:
     for j in range(columns):
         d[j] = values[j]
         scale = inverse[j] = reciprocal_pivot(values[j], floor[j])
-        first, end = np.int64(start[j]), start[j + 1]
+        first, end = as_int(start[j]), start[j + 1]
         a = first
         while a + 2 <= end:
             upper, lower = entries[a], entries[a + 1]
@@ -130,7 +131,7 @@ def _work_on_panels(factor: Factor, scratch: Scratch) -> None:
             for i in range(height[s]):
                 place_of_row[rows[start[s] + i]] = i
             for u in range(update_start[s], update_start[s + 1]):
-                source, skip, n = updates[u, 0], updates[u, 1], np.int64(updates[u, 2])
+                source, skip, n = updates[u, 0], updates[u, 1], as_int(updates[u, 2])
                 while atomic_load(schedule.done, source) != issued:
                     yield_core()
                 if atomic_load(schedule.control, ABANDONED):
@@ -159,7 +160,7 @@ def factorize(factor: Factor, diagonal: np.ndarray, floor: np.ndarray) -> None:
     layout, schedule, values = factor.layout, factor.schedule, factor.values
     for k in range(len(diagonal)):
         factor.pivots[0, k], factor.pivots[2, k] = diagonal[layout.order[k]], floor[layout.order[k]]
-    _fill(factor, np.int64(0))
+    _fill(factor, as_int(0))
     _eliminate_thin(layout.thin, values, factor.pivots)
     issued = schedule.control[ISSUED] + len(schedule.begin)
     atomic_store(schedule.control, ISSUED, issued)

@@ -57,7 +57,7 @@ def panel_width(height: int) -> int:
 @inner
 def _is_full_leaf(j: int, tree: Tree) -> bool:
     """Whether column j is a leaf with nearly all the rows of its parent, so that it can join its siblings."""
-    parent, count = tree.parent, tree.count
+    parent, count = tree.parent, tree.counts
     leaf = j == 0 or parent[j - 1] != j
     return leaf and count[j] >= 12 and count[j] >= 0.7 * (count[parent[j]] + 1)
 
@@ -77,7 +77,7 @@ def _arrange(tree: Tree, sequence: np.ndarray, work: np.ndarray) -> int:
     thin = 0
     for j in range(n):
         limit = THIN_COUNT if level[j] else THIN_LEAF_COUNT
-        if thick[j] or tree.count[j] > limit or _is_full_leaf(j, tree):
+        if thick[j] or tree.counts[j] > limit or _is_full_leaf(j, tree):
             thick[j] = thick[tree.parent[j]] = 1
         else:
             level[tree.parent[j]] = max(level[tree.parent[j]], level[j] + 1)
@@ -98,7 +98,7 @@ def _arrange(tree: Tree, sequence: np.ndarray, work: np.ndarray) -> int:
             j = part[k]
             level[tree.parent[j]] = max(level[tree.parent[j]], level[j] + 1)
             deepest = max(deepest, level[j])
-        sort_by_key(part, tree.count, work[3, : THIN_LEAF_COUNT + 2], sorted_part)
+        sort_by_key(part, tree.counts, work[3, : THIN_LEAF_COUNT + 2], sorted_part)
         sort_by_key(sorted_part[: len(part)], level, work[3, : deepest + 2], part)
     return thin
 
@@ -106,7 +106,7 @@ def _arrange(tree: Tree, sequence: np.ndarray, work: np.ndarray) -> int:
 @inner
 def _group(tree: Tree, thick: np.ndarray, width: np.ndarray, stride: np.ndarray, diagonal: np.ndarray) -> int:
     """Groups the `thick` columns into panels, last panel first, and returns their number."""
-    parent, count = tree.parent, tree.count
+    parent, count = tree.parent, tree.counts
     panels, k = 0, len(thick) - 1
     while k >= 0:
         top, w = thick[k], 1
@@ -195,7 +195,7 @@ def lay_out(lower: Csr, tree: Tree) -> Layout:
     base, pivot_address = np.empty(n, np.int32), np.empty(n, np.int32)
     thin_start = np.zeros(thin + 1, np.int32)
     for j in range(thin):
-        count = tree.count[sequence[j]]
+        count = tree.counts[sequence[j]]
         thin_start[j + 1], pair[j + 1] = thin_start[j] + count, pair[j] + count * (count + 1) // 2
         node[j], base[j], pivot_address[j] = j, thin + thin_start[j], j
     width, stride, leaves = work[0], work[1], work[2]

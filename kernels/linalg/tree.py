@@ -13,9 +13,9 @@ class Tree(NamedTuple):
 
     order: np.ndarray  # the node that each column eliminates
     parent: np.ndarray  # the first row below the diagonal; n for a root
-    count: np.ndarray  # the entries below the diagonal
-    entries: float  # sum(count)
-    flops: float  # sum(count^2)
+    counts: np.ndarray  # the entries below the diagonal
+    entries: float  # sum(counts)
+    flops: float  # sum(counts^2)
 
 
 @inner
