@@ -23,7 +23,9 @@ def _together(*decorators: Decorator) -> Decorator:
 
 
 def _number(flag: str, text: str, name: str | None = None, kind: type = float) -> Decorator:
-    return click.option(flag, *[name] * bool(name), type=kind, metavar="N" if kind is int else "X", help=text)
+    return click.option(
+        flag, *([name] if name else []), type=kind, metavar="N" if kind is int else "X", help=text
+    )
 
 
 def _choice(flag: str, choices: str, text: str) -> Decorator:

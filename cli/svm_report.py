@@ -95,9 +95,8 @@ def _say_search(search: Sequence[Mapping[str, Any]]) -> None:
 def _say_optimum(model: "Model") -> None:
     kinds, edge = model.kinds, {"classify": "margin", "regress": "tube's edge"}.get(model.task, "sphere")
     if model.formulation != "least-squares":
-        say(
-            f"Rows: {kinds['clear']:,} clear of the {edge}, {kinds['free']:,} on it, {kinds['bounded']:,} with a multiplier at its limit"
-        )
+        clear, free, bounded = (f"{kinds[kind]:,}" for kind in ("clear", "free", "bounded"))
+        say(f"Rows: {clear} clear of the {edge}, {free} on it, {bounded} with a multiplier at its limit")
     biases = [model.bias] if isinstance(model.bias, float) else model.bias.tolist()
     say(f"Bias: {', '.join(f'{bias:.6g}' for bias in biases[:6])}{', ...' * (len(biases) > 6)}")
     if "margin" in model.report:

@@ -57,16 +57,14 @@ def _add(matrix: Csr, first: int, end: int, weight: float, normal: np.ndarray) -
 def project_rows(matrix: Csr, rows: np.ndarray, normal: np.ndarray, out: np.ndarray) -> None:
     """out = matrix[rows] @ normal"""
     for i in range(len(rows)):
-        out[i] = _dot(matrix, np.int64(matrix.indptr[rows[i]]), np.int64(matrix.indptr[rows[i] + 1]), normal)
+        out[i] = _dot(matrix, matrix.indptr[rows[i]], matrix.indptr[rows[i] + 1], normal)
 
 
 @vector_loop
 def add_rows(matrix: Csr, rows: np.ndarray, weights: np.ndarray, normal: np.ndarray) -> None:
     """normal += weights @ matrix[rows]"""
     for i in range(len(rows)):
-        _add(
-            matrix, np.int64(matrix.indptr[rows[i]]), np.int64(matrix.indptr[rows[i] + 1]), weights[i], normal
-        )
+        _add(matrix, matrix.indptr[rows[i]], matrix.indptr[rows[i] + 1], weights[i], normal)
 
 
 @loop

@@ -8,6 +8,9 @@ from copt.problems.svm.dataset import Coded, Dataset, Features, Matrix, Schema
 from copt.problems.svm.roles import spelling_key
 
 _DENSE_LEVELS = 200  # with more levels than this in all, the points are sparse
+# A sparse feature is scaled as if at least this share of the rows had it. Its true variance would make a
+# word that occurs once outweigh all others, which costs a Gaussian kernel much of its accuracy on text.
+_RARE = 0.1
 
 
 class Encoder(NamedTuple):
@@ -101,12 +104,15 @@ def fit_encoder(data: Dataset, scale: bool, needs_spread: bool) -> tuple[Encoder
     )
     if not (scale or needs_spread or is_table):
         return unchanged(kept.astype(np.int64)), np.nan
-    mean, variance = (
-        _dense_moments(numbers, shares)
-        if is_dense
-        else _sparse_moments(_sparse_columns(numbers, kept), shares)
-    )
-    levels, level_shares = [], [np.zeros(0)]
+    if is_dense:
+        mean, variance, least_variance = *_dense_moments(numbers, shares), np.zeros(len(kept))
+    else:
+        mean, variance, filled = _sparse_moments(_sparse_columns(numbers, kept), shares)
+        least_variance = np.where(
+            filled < 0.5, _RARE * (variance + mean**2) / np.maximum(filled, 1e-300), 0.0
+        )
+    levels = []
+    level_shares: list[np.ndarray] = [np.zeros(0)]
     for known, codes in data.features.categories:
         share = np.bincount(codes, shares, len(known))
         present = sorted(np.flatnonzero(share).tolist(), key=known.__getitem__)
@@ -121,13 +127,13 @@ def fit_encoder(data: Dataset, scale: bool, needs_spread: bool) -> tuple[Encoder
         spread = variance.sum() + ones @ (1 - ones) + between
         return unchanged(kept.astype(np.int64))._replace(fill=mean, levels=tuple(levels)), float(spread)
     varies = variance > (1e-14 * mean) ** 2
+    deviation = np.sqrt(np.where(varies, np.maximum(variance, least_variance), 1.0))
     varies[:1] |= not varies.any()  # a point needs a coordinate
-    deviation = np.sqrt(np.where(variance > (1e-14 * mean) ** 2, variance, 1.0))
     centre = mean if is_dense else np.zeros(len(mean))
     encoder = Encoder(
         kept[varies].astype(np.int64), mean[varies], centre[varies], deviation[varies], tuple(levels)
     )
-    return encoder, float(varies.sum() + ones @ (1 - ones))
+    return encoder, float((variance / deviation**2)[varies].sum() + ones @ (1 - ones))
 
 
 def _dense_moments(numbers: np.ndarray, shares: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -144,13 +150,13 @@ def _dense_moments(numbers: np.ndarray, shares: np.ndarray) -> tuple[np.ndarray,
     return origin + mean, shares @ np.square(deviations, out=deviations)
 
 
-def _sparse_moments(numbers: Matrix, shares: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _sparse_moments(numbers: Matrix, shares: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The weighted mean and variance of each column, and the share of the rows that it fills."""
     columns, width = numbers.indices, numbers.shape[1]
     entry_shares = np.repeat(shares, np.diff(numbers.indptr))
     mean = np.bincount(columns, entry_shares * numbers.data, width)
-    zeros = np.where(
-        np.bincount(columns, minlength=width) < len(shares), 1 - np.bincount(columns, entry_shares, width), 0
+    filled = np.where(
+        np.bincount(columns, minlength=width) < len(shares), np.bincount(columns, entry_shares, width), 1
     )
-    return mean, np.bincount(
-        columns, entry_shares * (numbers.data - mean[columns]) ** 2, width
-    ) + zeros * mean**2
+    squares = np.bincount(columns, entry_shares * (numbers.data - mean[columns]) ** 2, width)
+    return mean, squares + (1 - filled) * mean**2, filled

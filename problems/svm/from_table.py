@@ -11,6 +11,7 @@ from copt.problems import numerals
 from copt.problems.errors import InputError
 from copt.problems.svm import roles
 from copt.problems.svm.dataset import (
+    MOST_CLASSES,
     Coded,
     Column,
     Dataset,
@@ -121,6 +122,9 @@ def read_target(table: Table, column: int, task: str | None) -> tuple[np.ndarray
         numbers = None
     if numbers is None or np.isnan(numbers).all() or _has_symbols(table, column, numbers):
         (levels, codes), rarer = roles.categories(table, column)
+        if len(levels) > MOST_CLASSES + 1:
+            cause = f"{len(levels):,} different values are too many to be classes; choose another target"
+            raise table.error(cause, 0, column)
         labels = np.array(levels)
         return labels[codes], (labels == "")[codes], rarer
     missing = np.isnan(numbers)
@@ -158,33 +162,28 @@ def _features(
     numbers, categories, columns = [], [], []
     several = sum(given.get(column, "category") == "category" for column in range(table.width)) > 1
     for column in range(table.width):
-        role, name = given.get(column), table.name(column)
-        if role not in (None, "category"):
-            columns.append(Column(name, role, "as asked" if role == "dropped" else ""))
+        asked, name = given.get(column), table.name(column)
+        if asked is not None and asked != "category":
+            columns.append(Column(name, asked, "as asked" if asked == "dropped" else ""))
             continue
-        if table.header and table.header[column]:
-            table.search(name)  # refuses a name that two columns have
-        values: np.ndarray | Coded | None = None
-        if as_is:
-            values = table.numbers(column)
-        elif role is None:
+        header = table.header[column] if table.header else None
+        if header:
+            table.search(header)  # refuses a name that two columns have
+        values = table.numbers(column) if as_is else None
+        if values is None and asked is None:
             values = roles.numbers_or_none(table, column, "; correct it, or give the column as categorical")
-        if isinstance(values, np.ndarray):
-            header = table.header[column] if table.header else None
-            is_id = several and roles.is_identifier(values[present], header, column == 0)
-            verdict = (
-                ("number", "")
-                if as_is
-                else ("dropped", "an identifier")
-                if is_id
-                else _judge_numbers(values[present])
+        if values is None:
+            coded, rarer = roles.categories(table, column)
+            role, note = _judge_categories(
+                Coded(coded.levels, coded.codes[present]), rarer, asked is not None
             )
+            categories += [coded] * (role == "category")
         else:
-            values, rarer = roles.categories(table, column)
-            verdict = _judge_categories(Coded(values.levels, values.codes[present]), rarer, role is not None)
-        columns.append(Column(name, *verdict))
-        if verdict[0] != "dropped":
-            (numbers if verdict[0] == "number" else categories).append(values)
+            role, note = ("number", "") if as_is else _judge_numbers(values[present])
+            if several and not as_is and roles.is_identifier(values[present], header, column == 0):
+                role, note = "dropped", "an identifier"
+            numbers += [values] * (role == "number")
+        columns.append(Column(name, role, note))
     if not numbers and not categories:
         reasons = ", ".join(
             f"{column.name!r} is {column.note or 'the ' + column.role}" for column in columns[:8]

@@ -16,7 +16,7 @@ _FEW = 12  # different values that look like categories
 _ID_NAME = re.compile(
     r"(?i:^(|#|id|no|nr|row|index|key|unnamed: ?\d+)\.?$|(^|[\s_.-])id$|^id[\s_.-])|[a-z]I[Dd]$"
 )
-_WITH_UNIT = re.compile(r"([$€£¥] ?)?[-+−]?\d[\d.,]*( ?(?:%|[$€£¥]|°?[^\W\d]{1,4}))?")
+_DRESSED = re.compile(r"([($€£¥] ?)?[-+−]?\d[\d.,]*( ?(?:[-)%$€£¥]|°?[^\W\d]{1,4}))?")
 _SPREADSHEET_ERROR = re.compile(r"#[A-Z/0]+[!?]")
 
 
@@ -34,7 +34,8 @@ def categories(table: Table, column: int) -> tuple[Coded, list[str]]:
     spellings."""
     cells, codes = table.distinct(column)
     position: dict[str, int] = {}
-    levels, rarer, merged = [], [], np.empty(len(cells), np.intp)
+    levels: list[str] = []
+    rarer, merged = [], np.empty(len(cells), np.intp)
     for code in np.argsort(-np.bincount(codes), kind="stable").tolist():
         cell = "" if cells[code].lower() in _NO_CATEGORY else cells[code]
         merged[code] = position.setdefault(spelling_key(cell), len(levels))
@@ -74,9 +75,9 @@ def _is_text(words: dict[str, int], present: dict[str, int]) -> bool:
         return False
     if len(present) <= _FEW and all(re.search(r"\d", word) and count > 1 for word, count in words.items()):
         return not any(map(_SPREADSHEET_ERROR.fullmatch, words))  # such as 0, 1, 2, 3+
-    if len(words) > _FEW:
-        units = Counter(found.groups() for word in words if (found := _WITH_UNIT.fullmatch(word)))
-        if units and max(units.values()) > 0.9 * len(words):
+    if len(words) > _FEW or 2 * len(words) > word_rows:  # numbers with a unit, or as accountants write them
+        dressings = Counter(found.groups() for word in words if (found := _DRESSED.fullmatch(word)))
+        if max(dressings.values(), default=0) > 0.9 * len(words):
             return False
     if len(words) <= 3:
         return 2 * word_rows > rows and numbers <= _FEW

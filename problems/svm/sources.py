@@ -31,7 +31,7 @@ def load_dataset(
     source: Any, y: Any, weights: Any, choices: Choices, task: str | None, as_is: bool
 ) -> Dataset:
     """`weights` is an array, or names a column. With `as_is`, a table's features are taken as a matrix."""
-    if isinstance(weights, str | int | np.integer):
+    if isinstance(weights, str | int):
         choices, weights = choices._replace(weights=weights), None
     opened = _open(source, choices.header)
     count = (
@@ -96,9 +96,9 @@ def load_rows(
             None,
             messages * bool(beyond),
         )
-    features = [column.role for column in schema.columns if column.role in ("number", "dropped")]
-    if opened.shape[1] == len(features) != schema.width:
-        opened = opened[:, np.flatnonzero(np.array(features) == "number")]
+    given = [column.role for column in schema.columns if column.role in ("number", "dropped")]
+    if opened.shape[1] == len(given) != schema.width:
+        opened = opened[:, np.flatnonzero(np.array(given) == "number")]
     if opened.shape[1] != schema.width:
         raise InputError(f"X has {opened.shape[1]} features, but the model was trained on {schema.width}")
     return Rows(Features(opened))

@@ -51,7 +51,7 @@ def cluster(data: Dataset, options: Options, run: Run) -> Model:
         merit, sigma, nu = _steadiest(points, data.weights, options, run.crew)
         if merit < 2 * _FLEETING:
             data.messages.append(
-                "No clusters persist as the width changes, so these may be arbitrary; try --sigma and --nu."
+                "No clusters persist as the width changes, so these may be arbitrary; try giving sigma and nu."
             )
         gamma = 0.5 / sigma**2
     run.monitor.end_phase("setup")
@@ -204,6 +204,11 @@ class _Plateau(NamedTuple):
     nu: float
 
 
+def _preference(plateau: _Plateau) -> float:
+    """Leaving rows outside the sphere also breaks up thin shapes, so it must be clearly the better."""
+    return plateau.merit / 3 if plateau.nu and plateau.merit > 2 * _FLEETING else plateau.merit
+
+
 def _steadiest(points: np.ndarray, weights: np.ndarray, options: Options, crew: Crew) -> _Plateau:
     """The width, and the share of noise unless that is given, whose clusters persist the longest."""
     if len(points) > _SAMPLE_ROWS:
@@ -213,16 +218,15 @@ def _steadiest(points: np.ndarray, weights: np.ndarray, options: Options, crew: 
     def search(nu: float, share: Crew) -> _Plateau:
         return _longest_plateau(points, weights, nu, share)
 
-    return max(
-        crew.map(search, _NOISE if options.nu is None else [options.nu]), key=lambda plateau: plateau.merit
-    )
+    return max(crew.map(search, _NOISE if options.nu is None else [options.nu]), key=_preference)
 
 
 def _longest_plateau(points: np.ndarray, weights: np.ndarray, nu: float, crew: Crew) -> _Plateau:
     """Narrows sigma until the clusters crumble. A run of widths that give nearly the same clusters counts by
     its length and by their entropy. Without any run, the first real split is taken."""
     widest = float(np.sqrt(points.var(axis=0).sum())) or 1.0
-    best, run, first = _Plateau(0.0, widest, nu), [], np.arange(len(points))
+    run: list[float] = []
+    best, first = _Plateau(0.0, widest, nu), np.arange(len(points))
     for sigma in (widest / 1.15 ** np.arange(45)).tolist():
         kernel = Kernel("rbf", 0.5 / sigma**2)
         try:

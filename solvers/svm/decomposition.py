@@ -233,7 +233,7 @@ class Decomposition:
         smo.slacks(self.active, self.dual.epsilon, state.bias, slack)
         least = int(1.5 * np.count_nonzero(slack <= 0) + 1000)
         if not trusted:
-            least = max(least, np.count_nonzero(slack <= (state.top - state.bottom) / 2))
+            least = max(least, int(np.count_nonzero(slack <= (state.top - state.bottom) / 2)))
         enough = 0.75 * size
         if least >= enough:
             return False

@@ -42,13 +42,15 @@ class Dual(NamedTuple):
         return float(gain - self.squared_norm(beta, residual) / 2)
 
     def primal_objective(self, beta: np.ndarray, residual: np.ndarray, bias: float) -> float:
-        """W.W / 2 and the price of the slacks. A hard margin has none."""
+        """W.W / 2 and the price of the slacks. For a hard margin, W is stretched until it needs none."""
         error = residual - bias
-        slack = np.abs(error) - self.epsilon
-        slack[np.where(error > 0, self.upper, self.lower) == 0] = 0.0
-        price = np.maximum(self.upper, -self.lower)
-        loss = 0.0 if math.isinf(price[0]) else price @ np.maximum(slack, 0.0)
-        return float(self.squared_norm(beta, residual) / 2 + loss)
+        slack = np.maximum(np.abs(error) - self.epsilon, 0.0) * (
+            np.where(error > 0, self.upper, self.lower) != 0
+        )
+        price, half_norm = np.maximum(self.upper, -self.lower), self.squared_norm(beta, residual) / 2
+        if math.isfinite(price[0]):
+            return half_norm + float(price @ slack)
+        return half_norm / (1 - float(slack.max())) ** 2 if slack.max() < 1 else math.inf
 
     def balanced(self, beta: np.ndarray) -> np.ndarray:
         """`beta`, changed a little so that it sums to zero: the free variables give way first."""

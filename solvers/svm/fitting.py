@@ -3,6 +3,7 @@
 import itertools
 import threading
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
@@ -165,13 +166,17 @@ class _Tally:
             self.scores[b] = dual.target - solution.residual + solution.bias
         self.solutions[a, b] = solution._replace(beta=np.zeros(0), residual=None)
 
-    def fit(self) -> Fit:
+    def fit(self, pairs: list[tuple[int, int]]) -> Fit:
         fitted = np.where(self.lost, -1, self.lesson.target) if self.by_pairs else self.scores.argmax(axis=0)
-        bounded = _bounded(self.coefficients, self.price * self.lesson.weights, self.options).any(axis=0)
-        solutions = [self.solutions[pair] for pair in sorted(self.solutions)]
+        bounded = _bounded(
+            np.abs(self.coefficients).max(axis=0), self.price * self.lesson.weights, self.options
+        )
+        untried = Solution("limit", np.zeros(0), None, 0.0, np.nan, 0, 0.0, np.nan)
+        solutions = [self.solutions.get(pair, untried) for pair in pairs]
+        complete = self.complete and len(self.solutions) == len(pairs)
         scheme: Scheme = "ovo" if self.by_pairs else "ovr"
         return _combined(
-            scheme, self.lesson, self.coefficients.T, bounded, solutions, fitted if self.complete else None
+            scheme, self.lesson, self.coefficients.T, bounded, solutions, fitted if complete else None
         )
 
 
@@ -185,16 +190,13 @@ def _fit_classes(
 ) -> list[Fit]:
     tallies = [_Tally(lesson, options, classes, price) for price in prices]
     members = [np.flatnonzero(lesson.target == label) for label in range(classes)]
-    jobs = [(-1, b) for b in range(classes)]
-    if options.multiclass == "ovo":
-        jobs = sorted(
-            itertools.combinations(range(classes), 2),
-            key=lambda ab: -len(members[ab[0]]) - len(members[ab[1]]),
-        )
+    by_pairs = options.multiclass == "ovo"
+    pairs = list(itertools.combinations(range(classes), 2)) if by_pairs else [(-1, b) for b in range(classes)]
     lock, steps, objective = threading.Lock(), 0, 0.0
 
     def solve(job: tuple[int, int], share: Crew) -> None:
         nonlocal steps, objective
+        share.check()
         a, b = job
         rows = np.arange(len(lesson.target)) if a < 0 else np.concatenate([members[a], members[b]])
         dual = _two_sided(
@@ -208,8 +210,11 @@ def _fit_classes(
             if progress:
                 progress(steps, objective, solutions[-1].violation)
 
-    crew.map(solve, jobs)
-    return [tally.fit() for tally in tallies]
+    with suppress(Stopped):
+        crew.map(
+            solve, sorted(pairs, key=lambda pair: -len(members[pair[0]]) - len(members[pair[1]]))
+        )  # largest first
+    return [tally.fit(pairs) for tally in tallies]
 
 
 def _fit_joint(lesson: Lesson, options: Options, price: float, crew: Crew, progress: Progress | None) -> Fit:

@@ -227,11 +227,11 @@ def compressed(matrix: Matrix, scale: float, may_shift: bool) -> tuple[Csr, np.n
     rows, columns = matrix.shape
     norms = np.empty(rows)
     if not isinstance(matrix, np.ndarray):
-        indptr, indices = (np.require(part, Index, "CW") for part in (matrix.indptr, matrix.indices))
+        indptr, indices = (np.require(part, Index, ("C", "W")) for part in (matrix.indptr, matrix.indices))
         scaled = Csr(
             indptr,
             indices,
-            np.require(matrix.data if scale == 1 else matrix.data * scale, float, "CW"),
+            np.require(matrix.data if scale == 1 else matrix.data * scale, float, ("C", "W")),
             columns,
         )
         compiled.squared_norms(scaled, norms)
@@ -241,7 +241,7 @@ def compressed(matrix: Matrix, scale: float, may_shift: bool) -> tuple[Csr, np.n
         sample = np.sort(matrix[:: rows // 64 + 1], axis=0)
         shift = sample[len(sample) // 2]
     out = Csr(np.zeros(rows + 1, Index), np.empty(matrix.size + 1, Index), np.empty(matrix.size + 1), columns)
-    compiled.compress(np.require(matrix, np.float64, "CW"), shift, scale, out, norms)
+    compiled.compress(np.require(matrix, np.float64, ("C", "W")), shift, scale, out, norms)
     entries = out.indptr[-1]
     if columns >= WIDE and entries > 0.6 * matrix.size:  # wide rows are quicker whole, zeros and all
         indptr, indices = np.arange(rows + 1, dtype=Index) * columns, out.indices[:-1].reshape(rows, columns)
@@ -259,7 +259,7 @@ def _by_frequency(matrix: Csr) -> tuple[Csr, Csr]:
     counts = np.bincount(matrix.indices, minlength=matrix.columns)
     is_common = counts > _COMMON_SHARE * matrix.rows
     is_rare = ~is_common & (counts > 0)
-    place = np.where(is_common, np.cumsum(is_common) - 1, -np.cumsum(is_rare))
+    place = np.where(is_common, np.cumsum(is_common) - 1, -np.cumsum(is_rare, dtype=np.int64))
 
     def room(kept: np.ndarray) -> Csr:
         entries = counts[kept].sum()

@@ -18,7 +18,7 @@ from copt.solvers.svm.gram import Gram
 
 _EXTRA = 512  # rows in a chunk besides the free ones
 _PENALTY = 0.1  # on the sums of coefficients, relative to the mean k(x, x)
-_MOST_VISITS = 3e7
+_MOST_VISITS = 2e8
 
 
 class JointSolution(NamedTuple):

@@ -53,10 +53,6 @@ def decisions(machines: Sequence[Machine], sums: Sums) -> list[np.ndarray]:
     return [total + machine.bias for total, machine in zip(totals, machines, strict=True)]
 
 
-def pair_count_to_classes(pairs: int) -> int:
-    return round((1 + (1 + 8 * pairs) ** 0.5) / 2)
-
-
 def class_scores(scheme: Scheme, decided: np.ndarray) -> np.ndarray:
     """[row, class], largest for the predicted class. By pairs, a score is the votes and a fraction that rises
     with the summed margins, so that a tie goes by margin and never by the order of the labels."""
@@ -64,7 +60,7 @@ def class_scores(scheme: Scheme, decided: np.ndarray) -> np.ndarray:
         return np.column_stack([-decided[:, 0], decided[:, 0]])
     if scheme != "ovo":
         return decided
-    classes = pair_count_to_classes(decided.shape[1])
+    classes = round((1 + (1 + 8 * decided.shape[1]) ** 0.5) / 2)
     votes, margins, pairs = np.zeros((classes, len(decided))), np.zeros((classes, len(decided))), decided.T
     for a in range(classes - 1):
         later, pairs = pairs[: classes - 1 - a], pairs[classes - 1 - a :]

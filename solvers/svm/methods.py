@@ -59,6 +59,7 @@ def _finish(solver: Decomposition, tol: float, patience: float) -> Solution:
             return _infeasible(solution)
         if status == "optimal":
             solver.start_from(beta)
+            return solver.solve(tol)
     solution = solver.solve(tol)
     return (
         _infeasible(solution) if solution.status == "stalled" and _hulls_meet(solver, solution) else solution

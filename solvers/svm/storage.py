@@ -26,6 +26,17 @@ _SCHEMES = {
     "outliers": ("sphere",),
     "cluster": ("sphere",),
 }
+_REPORTED = {
+    "status",
+    "rows",
+    "formulation",
+    "kinds",
+    "dual_objective",
+    "primal_objective",
+    "duality_gap",
+    "violation",
+    "iterations",
+}
 _NOT_STORED = ("iterates", "labels")  # of the report
 
 
@@ -114,9 +125,8 @@ def _model(header: dict[str, Any], archive: Any) -> Model:
 
     kept = _array(archive, "kept", np.int64, None, below=schema.width)
     levels = tuple(tuple(map(str, known)) for known in header["levels"])
-    encoder = Encoder(
-        kept, *(_array(archive, name, float, len(kept)) for name in ("fill", "centre", "scale")), levels
-    )  # type: ignore[call-arg]
+    fill, centre, scale = (_array(archive, name, float, len(kept)) for name in ("fill", "centre", "scale"))
+    encoder = Encoder(kept, fill, centre, scale, levels)
     _require((np.diff(kept) > 0).all() and (encoder.scale > 0).all() and encoder.width, "scaling")
     _require(len(levels) == len(schema.names("category")), "levels")
 
@@ -131,6 +141,7 @@ def _model(header: dict[str, Any], archive: Any) -> Model:
         _array(archive, "labels", np.int64, size, below=max(count, 1)),
         _array(archive, "bounded", bool, size),
     )
+    _require(header["report"].keys() >= _REPORTED, "report")
     members = None
     if task == "cluster":
         points = _array(archive, "member_points", float, None, encoder.width)

@@ -79,9 +79,11 @@ def test_a_stray_word_is_an_error_that_names_the_cell(frame, tmp_path, word, row
     assert svm.train(tmp_path / "t.csv", drop="size").features == 3
 
 
-def test_units_in_every_cell_are_an_error(frame):
-    with pytest.raises(InputError, match="kg' is not a number"):
-        svm.train(frame.assign(size=[f"{n / 2} kg" for n in range(60)]))
+@pytest.mark.parametrize("form", ["{} kg", "${}", "({})", "{}-", "{}%"])
+@pytest.mark.parametrize("rows", [8, 60])
+def test_dressed_numbers_are_an_error_and_never_text(frame, form, rows):
+    with pytest.raises(InputError, match="is not a number"):
+        svm.train(frame[:rows].assign(size=[form.format(n / 2) for n in range(rows)]))
 
 
 @pytest.mark.parametrize(

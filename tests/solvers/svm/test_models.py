@@ -124,6 +124,12 @@ def test_sparse_scaling_matches_dense():
     assert (given.toarray() == X).all()
 
 
+def test_a_rare_sparse_feature_is_not_blown_up():
+    X, y = blobs(600)
+    model = svm.train(sparse.csr_array(np.column_stack([X, 7 * np.eye(600, 1)])), y)
+    np.testing.assert_allclose(model.encoder.scale, [*X.std(axis=0), 7 * 0.1**0.5])
+
+
 def test_threads_do_not_change_the_answer():
     X, y = blobs(5000, classes=3)
     one, two = (svm.train(X, y, threads=threads).machine for threads in (1, 2))

@@ -159,6 +159,19 @@ def test_sparse_points_give_the_dense_machine(kernel):
     )
 
 
+@pytest.mark.parametrize("task", ["classify", "regress"])
+def test_repeated_rows_share_their_multiplier(task):
+    X, y = blobs(4000, spread=1.5)
+    X, y, options = X.round(), 2.0 * y - 1, {"epsilon": 0.1} if task == "regress" else {}
+    assert violation(train(X, y, "rbf", C=0.3, task=task, **options), X, y, 0.3, *options.values()) <= 1e-6
+
+
+def test_a_start_from_a_sample(monkeypatch):
+    monkeypatch.setattr("copt.solvers.svm.decomposition._SAMPLE_ABOVE", 2000)
+    X, y = blobs(12_000, spread=0.6)
+    assert violation(train(X, y, "rbf"), X, 2.0 * y - 1, 1.0) <= 1e-6
+
+
 def test_wide_dense_points():
     X, y = blobs(203, features=70, spread=4)
     assert violation(train(X / 10, y, "rbf"), X / 10, 2.0 * y - 1, 1.0) <= 1e-6
