@@ -8,6 +8,7 @@ import numpy as np
 from copt.problems.lifting import lifted
 from copt.problems.model import Problem
 from copt.solvers.answers.finish import finish
+from copt.solvers.conclusion import conclude
 from copt.solvers.convex.interior_point import NotConvex
 from copt.solvers.convex.method import as_minimization, solve_convex
 from copt.solvers.monitor import Monitor
@@ -83,21 +84,4 @@ def _solve_convex(problem: Problem, options: Options, monitor: Monitor, trace: b
     status, details = finish(problem, program, proposal, options, monitor)
     if options.start is not None or options.multistart:
         proposal.messages.append("The problem is convex, so the method chose its own starting point.")
-    point = proposal.point
-    objective = {"infeasible": np.nan, "unbounded": -np.inf}.get(status, point.objective)
-    return Result(
-        problem,
-        status,
-        sense * objective + 0.0,
-        point.x,
-        sense * point.y + 0.0,
-        sense * point.z + 0.0,
-        point.activity,
-        {"primal": point.primal, "dual": point.dual, "complementarity": point.complementarity},
-        method="interior-point",
-        iterations=max(len(monitor.iterates) - 1, 0),
-        iterates=monitor.iterates,
-        timings=monitor.timings(problem.read_time),
-        messages=[*problem.messages, *proposal.messages],
-        details=details,
-    )
+    return conclude(problem, status, proposal.point, monitor, proposal.messages, details)

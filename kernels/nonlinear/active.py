@@ -35,6 +35,7 @@ from copt.kernels.nonlinear.state import (
     State,
     copy,
 )
+from copt.kernels.scalars import as_bool, as_int
 
 POLISHING_STEPS = 3
 CLEARLY = 1e3  # the ratio of a multiplier and its distance at which it is clear which of them is zero
@@ -89,7 +90,7 @@ def _newton_step(state: State, system: kkt.System, limits: np.ndarray) -> bool:
         items[RHS, j] = 0.0 if items[SIGMA, j] == np.inf else -items[GRADIENT, j]
     for i in range(n, size):
         items[RHS, i] = limits[i] - items[VALUE, i] if items[SIGMA, i] == np.inf else 0.0
-    newton.solve(state, system, items[SOLUTION], np.bool_(False))
+    newton.solve(state, system, items[SOLUTION], as_bool(False))
     for j in range(n):
         items[TRIAL, j] += items[SOLUTION, j]
     for i in range(n, size):
@@ -101,7 +102,7 @@ def _newton_step(state: State, system: kkt.System, limits: np.ndarray) -> bool:
 def polish(state: State, functions: Functions, system: kkt.System, tol: float) -> bool:
     """Moves a solution onto its active limits, and zeroes the other multipliers, unless that makes it worse."""
     items, scalars, n, size = state.items, state.scalars, state.n, len(system.diagonal)
-    loose, doubtful = _hold(state, np.float64(1), np.float64(0))
+    loose, doubtful = _hold(state, 1.0, 0.0)
     if not loose or doubtful > MOST_DOUBTFUL:
         return False
     limits, point, multipliers = items[STEP], items[CORRECTED_STEP], items[CORRECTED_SOLUTION]
@@ -114,7 +115,7 @@ def polish(state: State, functions: Functions, system: kkt.System, tol: float) -
     scalars[PRIMAL_SHIFT], scalars[DUAL_SHIFT] = SHIFT, max(scalars[DUAL_SHIFT], _dual_shift(system))
     for step in range(POLISHING_STEPS + 1):
         _project(state, limits)
-        if not arrive(state, functions, system.lower, np.bool_(False)):
+        if not arrive(state, functions, system.lower, as_bool(False)):
             break
         progress.lagrangian_gradient(state, system.lower)
         copy(items[GRADIENT, :n], items[MULTIPLIER])
@@ -127,13 +128,13 @@ def polish(state: State, functions: Functions, system: kkt.System, tol: float) -
             break
         if step == 0:
             newton.share_shifts(state, system.lower)
-            if newton.factorize_with(state, system, np.float64(0)) != (n, size - n):
+            if newton.factorize_with(state, system, 0.0) != (n, size - n):
                 break
         if not _newton_step(state, system, limits):
             break
     copy(point, items[TRIAL])
     copy(multipliers, items[MULTIPLIER])
-    arrive(state, functions, system.lower, np.bool_(False))
+    arrive(state, functions, system.lower, as_bool(False))
     return False
 
 
@@ -151,15 +152,15 @@ def curves_upward(state: State, system: kkt.System, margin: float) -> bool:
             own = abs(data[last]) if last >= indptr[j] and indices[last] == j else 0.0
             items[SIGMA, j] = -margin * CURVATURE_TOL * (1 + 1e-4 * own)
     state.scalars[PRIMAL_SHIFT], state.scalars[DUAL_SHIFT] = 0.0, _dual_shift(system)
-    return newton.factorize_with(state, system, np.float64(0)) == (n, size - n)
+    return newton.factorize_with(state, system, 0.0) == (n, size - n)
 
 
 @loop
 def is_strict_minimum(state: State, system: kkt.System) -> bool:
     """The second-order sufficient condition, on the tangent space of the limits with clearly nonzero multipliers."""
-    _hold(state, np.float64(CLEARLY), np.float64(1e-7))
+    _hold(state, CLEARLY, np.float64(1e-7))
     newton.share_shifts(state, system.lower)
-    return curves_upward(state, system, np.float64(1))
+    return curves_upward(state, system, 1.0)
 
 
 @loop
@@ -174,7 +175,7 @@ def are_dependent(state: State, system: kkt.System) -> bool:
     share = 0.0
     for _ in range(4):
         before = kkt.largest(rhs)
-        kkt.solve(system, rhs, x, (1.0, 1.0), np.int64(0))
+        kkt.solve(system, rhs, x, (1.0, 1.0), as_int(0))
         for i in range(n, len(rhs)):
             rhs[i] = system.shift[i] * x[i]
         share = kkt.largest(rhs) / (before + 1e-300)
@@ -192,5 +193,5 @@ def return_to_best(state: State, functions: Functions, system: kkt.System, tol: 
         items[ANSWER, i], items[ANSWER_MULTIPLIER, i] = items[BEST_POINT, i], items[BEST_MULTIPLIER, i]
         items[TRIAL, i] = items[BEST_POINT, i] / items[UNIT, i]
         items[MULTIPLIER, i] = items[BEST_MULTIPLIER, i] * items[UNIT, i] * abs(state.scalars[SCALE])
-    arrive(state, functions, system.lower, np.bool_(False))
+    arrive(state, functions, system.lower, as_bool(False))
     progress.measure(state, system.lower, tol)

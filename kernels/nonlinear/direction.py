@@ -10,7 +10,6 @@ from copt.kernels.nonlinear.state import (
     CORRECTED_STEP,
     EXTRA_PULL,
     GRADIENT,
-    K0,
     OBJECTIVE_GRADIENT,
     PULL,
     REGULARIZATION,
@@ -22,6 +21,9 @@ from copt.kernels.nonlinear.state import (
     State,
     copy,
 )
+from copt.kernels.scalars import as_bool
+
+SHORTEST, LONG_ENOUGH = 0.3, 0.9  # the steps whose second-order terms are worth a correction
 
 
 @inner
@@ -50,7 +52,7 @@ def _recover(state: State, solution: np.ndarray, step: np.ndarray) -> bool:
 def correct(state: State, system: kkt.System) -> bool:
     """Fills CORRECTED_STEP from the same factor, for RESIDUAL and EXTRA_PULL as they now are."""
     _aim(state)
-    newton.solve(state, system, state.items[CORRECTED_SOLUTION], np.bool_(False))
+    newton.solve(state, system, state.items[CORRECTED_SOLUTION], as_bool(False))
     return _recover(state, state.items[CORRECTED_SOLUTION], state.items[CORRECTED_STEP])
 
 
@@ -85,8 +87,8 @@ def find(state: State, system: kkt.System) -> bool:
         return False
     # Where the bounds cut a plain Newton step short, Mehrotra's correction may let it go further.
     room = _room(state, items[STEP])
-    if state.scalars[K0 + 19] < room < state.scalars[K0 + 18] and not state.scalars[REGULARIZATION]:
-        barrier.anticipate(state, count, items[STEP], np.float64(1))
+    if SHORTEST < room < LONG_ENOUGH and not state.scalars[REGULARIZATION]:
+        barrier.anticipate(state, count, items[STEP], 1.0)
         if (
             correct(state, system)
             and _room(state, items[CORRECTED_STEP]) > room
@@ -94,5 +96,5 @@ def find(state: State, system: kkt.System) -> bool:
         ):
             adopt_correction(state)
         else:
-            barrier.anticipate(state, count, items[STEP], np.float64(0))
+            barrier.anticipate(state, count, items[STEP], 0.0)
     return True

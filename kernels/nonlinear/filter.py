@@ -25,19 +25,21 @@ S_THETA, S_PHI = 1.1, 2.3
 # A residual below this share of mu counts as none. So a problem with no strict interior has one at each mu,
 # and multipliers of about 1 / LEEWAY, although no bound is ever relaxed.
 LEEWAY = 1e-5
-DEGENERATE = (
-    1e4  # a row with a larger multiplier may have none at its limit, and keeps a tenth of the tolerance
-)
+# A row with a larger multiplier may have none at its limit. Such rows share a tenth of the tolerance as leeway.
+DEGENERATE = 1e4
 
 
 @loop
 def violation(state: State, point: np.ndarray, value: np.ndarray, residual: np.ndarray) -> float:
     """Fills the residuals of c(x) = s, and returns theta, the sum of their sizes."""
-    theta, leeway = 0.0, LEEWAY * state.scalars[MU]
+    items, theta, leeway, degenerate = state.items, 0.0, LEEWAY * state.scalars[MU], 0
     for i in range(state.n, len(point)):
-        difference, allowed = value[i] - point[i], max(leeway, noise(state.items, i))
-        if abs(state.items[MULTIPLIER, i]) > DEGENERATE:
-            allowed = max(allowed, 0.1 * state.scalars[TOL] * min(1.0, state.items[FACTOR, i]))
+        degenerate += int(abs(items[MULTIPLIER, i]) > DEGENERATE)
+    share = 0.1 * state.scalars[TOL] / max(degenerate, 1)
+    for i in range(state.n, len(point)):
+        difference, allowed = value[i] - point[i], max(leeway, noise(items, i))
+        if abs(items[MULTIPLIER, i]) > DEGENERATE:
+            allowed = max(allowed, share * min(1.0, items[FACTOR, i]))
         residual[i] = difference - min(max(difference, -allowed), allowed)
         theta += abs(residual[i])
     return theta

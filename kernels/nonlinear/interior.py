@@ -19,7 +19,6 @@ from copt.kernels.nonlinear.state import (
     GRADIENT,
     HIGH,
     IDLE,
-    K0,
     LOW,
     MU,
     MULTIPLIER,
@@ -52,6 +51,7 @@ from copt.kernels.nonlinear.state import (
     State,
     Z,
 )
+from copt.kernels.scalars import as_bool, as_int
 
 LARGEST_ESTIMATE = 1e3  # larger least-squares multipliers say more of the start than of the solution
 
@@ -74,14 +74,14 @@ def _place_slacks(state: State, stage: int) -> None:
         for k in range(count):
             distance = sides[SIGN, k] * (items[TRIAL, state.item[k]] - sides[BOUND, k])
             sides[Z, k] = min(1.0, 1e3 / distance) if stage == COLD else min(scalars[MU] / distance, 1e3)
-    barrier.settle(state, count, np.float64(barrier.SPREAD))
+    barrier.settle(state, count, barrier.SPREAD)
 
 
 @inner
 def _estimate_multipliers(state: State, system: kkt.System) -> None:
     """The multipliers of the equalities that leave the least gradient, unless they are large."""
     items, n, size = state.items, state.n, len(system.diagonal)
-    progress.measure(state, system.lower, np.float64(0))
+    progress.measure(state, system.lower, 0.0)
     equalities = 0
     for i in range(size):
         fixed = items[LOW, i] == items[HIGH, i]
@@ -92,8 +92,8 @@ def _estimate_multipliers(state: State, system: kkt.System) -> None:
         for p in range(system.lower.indptr[n]):
             system.lower.data[p] = 0.0
         newton.share_shifts(state, system.lower)
-        newton.factorize_with(state, system, np.float64(0))
-        newton.solve(state, system, items[SOLUTION], np.bool_(False))
+        newton.factorize_with(state, system, 0.0)
+        newton.solve(state, system, items[SOLUTION], as_bool(False))
         if kkt.largest(items[SOLUTION, n:]) <= LARGEST_ESTIMATE:
             for i in range(n, size):
                 if items[LOW, i] == items[HIGH, i]:
@@ -106,13 +106,13 @@ def _begin(state: State, functions: Functions, system: kkt.System) -> bool:
     items, scalars, stage = state.items, state.scalars, int(state.scalars[STAGE])
     newton.reset(state, len(system.swaps) > 0)
     if stage == WARM:
-        barrier.centre(state, np.int64(0), state.bounds)
+        barrier.centre(state, as_int(0), state.bounds)
     evaluate(state, functions)
     _place_slacks(state, stage)
     for again in range(1 if stage == WARM else 2):
         if again:
             _estimate_multipliers(state, system)
-        if not arrive(state, functions, system.lower, np.bool_(False)):
+        if not arrive(state, functions, system.lower, as_bool(False)):
             return False
     theta = filter.violation(state, items[POINT], items[VALUE], items[RESIDUAL])
     if stage != RESTORED:
@@ -144,7 +144,7 @@ def _lower_mu(state: State, tol: float) -> None:
         filter.violation(state, items[POINT], items[VALUE], items[RESIDUAL])
         error = max(dual, kkt.largest(items[RESIDUAL, n:]), barrier.centrality(state, count) / size)
         idle = scalars[IDLE] >= 2 and scalars[COMPLEMENTARITY] > tol and not attempt
-        if (error > scalars[K0 + 9] * mu and not idle) or (attempt and mu <= enough) or mu < 1e-12 * enough:
+        if (error > 10 * mu and not idle) or (attempt and mu <= enough) or mu < 1e-12 * enough:
             return
         scalars[MU] = min(0.2 * mu, max(mu**1.5, enough))
         scalars[FILTERED] = 0
@@ -154,21 +154,16 @@ def _lower_mu(state: State, tol: float) -> None:
 
 @inner
 def _move_multipliers(state: State, length: float) -> None:
-    items, count = state.items, len(state.item)
+    """Those of the equalities go as far as x or z, whichever is further, unless the line search cut the step."""
+    items, n, count = state.items, state.n, len(state.item)
     dual_length = barrier.move_multipliers(state, count, items[STEP])
-    length = (
-        length
-        if state.scalars[K0 + 10] == 0
-        else dual_length
-        if state.scalars[K0 + 10] == 1
-        else max(length, dual_length)
-        if state.scalars[K0 + 10] == 2
-        else min(length, dual_length)
-    )
-    for i in range(state.n, items.shape[1]):
-        if items[LOW, i] == items[HIGH, i]:
-            items[MULTIPLIER, i] -= length * items[SOLUTION, i]
-    barrier.settle(state, count, np.float64(barrier.SPREAD))
+    if not state.scalars[SHORTENED]:
+        length = max(length, dual_length)
+    if kkt.largest(items[SOLUTION, n:]) < newton.ABSURD * (1 + kkt.largest(items[MULTIPLIER, n:])):
+        for i in range(n, items.shape[1]):
+            if items[LOW, i] == items[HIGH, i]:
+                items[MULTIPLIER, i] -= length * items[SOLUTION, i]
+    barrier.settle(state, count, barrier.SPREAD)
 
 
 @loop
@@ -187,7 +182,7 @@ def iterate(state: State, functions: Functions, system: kkt.System, count: int, 
                 return NO_STEP
             scalars[STEP_LENGTH] = length
             _move_multipliers(state, length)
-            if not arrive(state, functions, system.lower, np.bool_(True)):
+            if not arrive(state, functions, system.lower, as_bool(True)):
                 return UNDEFINED
         event = progress.assess(state, system.lower, tol)
         if event != RUNNING:

@@ -12,6 +12,7 @@ from copt.kernels.nonlinear.state import (
     EPSILON,
     FILTERED,
     IDLE,
+    LAST_REGULARIZATION,
     MU,
     POINT,
     RESETS,
@@ -80,12 +81,13 @@ def search(state: State, functions: Functions, system: kkt.System) -> float:
     now = theta, phi = scalars[THETA], scalars[F] + barrier.value(state, count)
     slope, size = direction.slope(state, items[STEP]), _relative_size(items[STEP], items[POINT])
     length = longest = barrier.longest_step(state, count, items[STEP])
-    least = max(filter.least_length(state, theta, slope), EPSILON / size)
+    least = max(filter.least_length(state, theta, slope), EPSILON / max(size, EPSILON))
     taken, corrections, last_theta, blocked = length, 0, np.inf, False
     while True:
         trial = _try(state, functions, items[CORRECTED_STEP if corrections else STEP], taken)
         if _is_flat(state, now, trial, slope * length) or (size < 10 * EPSILON and trial[0] < np.inf):
             scalars[IDLE] += 1
+            scalars[LAST_REGULARIZATION] *= 0.01  # it may be what keeps the steps tiny
             break
         improves = filter.improves(state, now, trial, slope, length)
         if improves and filter.passes(state, trial[0], trial[1]):

@@ -62,6 +62,7 @@ from copt.kernels.nonlinear.state import (
     State,
     copy,
 )
+from copt.kernels.scalars import as_bool
 
 ARMIJO = 1e-4
 LONGEST = 100.0  # times the size of the point
@@ -129,7 +130,7 @@ def _line_search(state: State, functions: Functions, system: kkt.System) -> floa
     items, scalars, n = state.items, state.scalars, state.n
     step, bend, size = items[STEP], items[CORRECTED_STEP], len(system.diagonal)
     merit, slope = _merit(state, barrier.value(state, state.bounds)), _slope(state, system.lower)
-    reach = (1 + kkt.largest(items[POINT, :n])) / kkt.largest(step)
+    reach = (1 + kkt.largest(items[POINT, :n])) / max(kkt.largest(step), 1e-200)
     length = longest = min(barrier.longest_step(state, state.bounds, step), LONGEST * reach)
     rounding = FLAT * (abs(merit) + scalars[WEIGHT] * (abs(scalars[F]) + min(1.0, abs(scalars[SCALE]))))
     for i in range(n, size):
@@ -140,7 +141,7 @@ def _line_search(state: State, functions: Functions, system: kkt.System) -> floa
         for i in range(size):
             path[i] = length * (step[i] + length * bend[i]) if bent and i < n else length * step[i]
         inside = not bent or barrier.longest_step(state, state.bounds, path) == 1
-        barrier.move(state, path, np.float64(1))
+        barrier.move(state, path, 1.0)
         logarithms = barrier.value(state, state.bounds)
         defined = inside and evaluate(state, functions)
         change = _merit(state, logarithms) - merit if defined else np.inf
@@ -154,7 +155,7 @@ def _line_search(state: State, functions: Functions, system: kkt.System) -> floa
             for i in range(size):
                 error = items[TRIAL_VALUE, i] - items[VALUE, i] - length * items[RESIDUAL, i]
                 items[RHS, i] = -error / length**2 if i >= n else 0.0
-            newton.solve(state, system, bend, np.bool_(False))
+            newton.solve(state, system, bend, as_bool(False))
             bent = length * kkt.largest(bend[:n]) < kkt.largest(step)
             if bent:
                 continue
@@ -214,7 +215,7 @@ def iterate(state: State, functions: Functions, system: kkt.System, count: int, 
                 scalars[STEP_LENGTH] = length
                 barrier.move_multipliers(state, state.bounds, items[STEP])
                 penalties.move_multipliers(state, items[SOLUTION], length)
-            barrier.settle(state, state.bounds, np.float64(barrier.SPREAD))
+            barrier.settle(state, state.bounds, barrier.SPREAD)
             _linearize(state, exact or not stepping)
             if not arrive(state, functions, system.lower, stepping > 0):
                 return UNDEFINED
@@ -230,6 +231,6 @@ def iterate(state: State, functions: Functions, system: kkt.System, count: int, 
         if _is_minimized(state, tol) or scalars[IDLE] > 2:
             return MINIMIZED
         if primal:  # but not the first step after mu falls, which would then overshoot
-            barrier.settle(state, state.bounds, np.float64(1))
-            _linearize(state, np.bool_(False))
+            barrier.settle(state, state.bounds, 1.0)
+            _linearize(state, as_bool(False))
     return RUNNING

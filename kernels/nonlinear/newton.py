@@ -18,11 +18,11 @@ from copt.kernels.linalg import system as kkt
 from copt.kernels.linalg.schedule import ABANDONED
 from copt.kernels.nonlinear.state import (
     DUAL_SHIFT,
-    K0,
     KRYLOV,
     KRYLOV_STEPS,
     LAST_REGULARIZATION,
     LEAST_REGULARIZATION,
+    LEAST_SHIFT,
     MU,
     PRIMAL_SHIFT,
     REGULARIZATION,
@@ -32,21 +32,24 @@ from copt.kernels.nonlinear.state import (
     SOLUTION,
     State,
 )
+from copt.kernels.scalars import as_bool, as_int
 
 HUGE = 1e30  # on the diagonal, it holds a variable still or sets a row free
 FIRST_REGULARIZATION, MOST_REGULARIZATION = 1e-4, 1e150
 
-PIVOTED_SHIFT, MOST_SHIFT = 1e-14, 1e-6
+FIRST_SHIFT, PIVOTED_SHIFT, MOST_SHIFT = 1e-9, 1e-14, 1e-6
+ABSURD = 1e8  # multipliers that change by more say only that the linearized rows contradict each other
 SINGULAR = 1e-2  # where the matrix is less than this share of the shifted one, refinement leaves the shift in
-FORCING = 1e-7  # the share of the right-hand side that a solve may leave
+FORCING = 1e-6  # the share of the right-hand side that a solve may leave
 
 
 @loop
 def reset(state: State, pivoted: bool) -> None:
     scalars, constrained = state.scalars, state.items.shape[1] > state.n
     scalars[LAST_REGULARIZATION] = scalars[LEAST_REGULARIZATION] = scalars[REGULARIZATION] = 0.0
-    scalars[PRIMAL_SHIFT] = scalars[K0] if constrained and not pivoted else 0.0
-    scalars[DUAL_SHIFT] = PIVOTED_SHIFT if pivoted else scalars[K0 + 2]
+    scalars[PRIMAL_SHIFT] = FIRST_SHIFT if constrained and not pivoted else 0.0
+    scalars[DUAL_SHIFT] = PIVOTED_SHIFT if pivoted else FIRST_SHIFT
+    scalars[LEAST_SHIFT] = 1e-3 * FIRST_SHIFT
 
 
 @loop
@@ -79,7 +82,7 @@ def factorize_with(state: State, system: kkt.System, delta: float) -> tuple[int,
         )
     for i in range(n, len(sigma)):
         system.diagonal[i], system.shift[i] = -min(1 / sigma[i], HUGE), -dual * share[i]
-    kkt.factorize(system, np.bool_(False))
+    kkt.factorize(system, as_bool(False))
     positive, negative, _ = kkt.inertia(system)
     return positive, negative
 
@@ -87,21 +90,35 @@ def factorize_with(state: State, system: kkt.System, delta: float) -> tuple[int,
 @inner
 def _factorize(state: State, system: kkt.System) -> bool:
     """Factors the matrix with about the least regularization that gives the right inertia, if one does."""
-    scalars, n = state.scalars, state.n
-    m, delta, last = len(system.diagonal) - n, scalars[LEAST_REGULARIZATION], scalars[LAST_REGULARIZATION]
+    scalars, n, m = state.scalars, state.n, len(system.diagonal) - state.n
+    delta, last = scalars[LEAST_REGULARIZATION], scalars[LAST_REGULARIZATION]
+    # A shift that has been steered down may be to blame for wrong inertia, so it is tried back up, once.
+    lowered = (
+        scalars[DUAL_SHIFT] if 0 < 2 * scalars[DUAL_SHIFT] < FIRST_SHIFT and not len(system.swaps) else 0.0
+    )
+    doubted = False
     share_shifts(state, system.lower)
     while delta < MOST_REGULARIZATION and not atomic_load(system.factor.schedule.control, ABANDONED):
         positive, negative = factorize_with(state, system, delta)
         if positive == n and negative == m:
-            scalars[REGULARIZATION] = delta
-            scalars[LAST_REGULARIZATION] = delta if delta else last
+            scalars[REGULARIZATION], scalars[LAST_REGULARIZATION] = delta, delta if delta else last
             return True
-        if negative < m and scalars[DUAL_SHIFT] < 1e-7:  # rounding has outweighed a dependent row's shift
-            scalars[DUAL_SHIFT] *= 100
-        elif delta < last / 3 or delta == 0:
-            delta = max(last / 3, 1e-40) if last else FIRST_REGULARIZATION
+        scalars[LEAST_SHIFT] = FIRST_SHIFT
+        if (
+            negative < m and scalars[DUAL_SHIFT] < 0.1 * MOST_SHIFT
+        ):  # rounding has outweighed a dependent row's
+            scalars[DUAL_SHIFT], lowered = 100 * scalars[DUAL_SHIFT], 0.0
+        elif lowered and not doubted:
+            scalars[DUAL_SHIFT], doubted = FIRST_SHIFT, True
         else:
-            delta *= 8 if last and delta < 1e8 * last else 100
+            scalars[DUAL_SHIFT], lowered = (
+                min(10 * lowered, FIRST_SHIFT) if lowered else scalars[DUAL_SHIFT],
+                0.0,
+            )
+            if delta < last / 3 or delta == 0:
+                delta = max(last / 3, 1e-40) if last else FIRST_REGULARIZATION
+            else:
+                delta *= 8 if last and delta < 1e8 * last else 100
     return False
 
 
@@ -167,12 +184,12 @@ def solve(state: State, system: kkt.System, x: np.ndarray, steer: bool) -> bool:
     If it may `steer` the shifts, it says whether the solve was so poor that it should be made again.
     """
     items, scalars, n, residual = state.items, state.scalars, state.n, system.work[0]
-    rhs, least, forcing = items[RHS], 1e-6 * min(scalars[MU], 1e-4) + 1e-14, scalars[K0 + 12]
-    goals = max(forcing * kkt.largest(rhs[:n]), least), max(forcing * kkt.largest(rhs[n:]), least)
+    rhs, least = items[RHS], 1e-6 * min(scalars[MU], 1e-4) + 1e-14
+    goals = max(FORCING * kkt.largest(rhs[:n]), least), max(FORCING * kkt.largest(rhs[n:]), least)
     miss, error, primal = np.inf, np.inf, True
     for k in range(-1, min(KRYLOV_STEPS, len(x))):
         z, image = (items[KRYLOV + 2 * k], items[KRYLOV + 2 * k + 1]) if k >= 0 else (x, residual)
-        kkt.solve(system, residual if k >= 0 else rhs, z, goals, np.int64(0))
+        kkt.solve(system, residual if k >= 0 else rhs, z, goals, as_int(0))
         kkt.multiply(system.lower, system.diagonal, z, image)
         if k < 0:
             for i in range(len(x)):
@@ -183,7 +200,12 @@ def solve(state: State, system: kkt.System, x: np.ndarray, steer: bool) -> bool:
         if not miss > 1 or (k > 1 and miss > 0.7 * before):
             break
         own = PRIMAL_SHIFT if primal else DUAL_SHIFT
-        if steer and k < 0 and scalars[own] > scalars[K0 + 17] and _is_held_back(system, x, error, primal):
+        if (
+            steer
+            and k < 0
+            and scalars[own] > scalars[LEAST_SHIFT]
+            and _is_held_back(system, x, error, primal)
+        ):
             scalars[own] /= 10  # to spare the next solve its refinement
     for j in range(n):
         if items[SIGMA, j] == np.inf:
@@ -192,10 +214,10 @@ def solve(state: State, system: kkt.System, x: np.ndarray, steer: bool) -> bool:
         return False
     own, other = (PRIMAL_SHIFT, DUAL_SHIFT) if primal else (DUAL_SHIFT, PRIMAL_SHIFT)
     if _is_held_back(system, x, error, primal):
-        scalars[own] = max(scalars[own] / 10, 1e-30)
+        scalars[own] /= 10 if scalars[own] > 1e-30 and (primal or kkt.largest(x[n:]) < ABSURD) else 1
     elif 0 < scalars[other] < MOST_SHIFT:
         scalars[other] *= 10
-        return not miss < 1e-4 / forcing
+        return not miss < 1e-4 / FORCING
     return False
 
 
@@ -205,6 +227,6 @@ def step(state: State, system: kkt.System) -> bool:
     for _ in range(4):
         if not _factorize(state, system):
             return False
-        if not solve(state, system, state.items[SOLUTION], np.bool_(True)):
+        if not solve(state, system, state.items[SOLUTION], as_bool(True)):
             break
     return True

@@ -8,10 +8,12 @@ import numpy as np
 from copt.kernels.csr import Csr
 from copt.kernels.jit import inner, loop
 from copt.kernels.nonlinear.state import (
+    ALL_BUT_OPTIMAL,
     ANSWER,
     ANSWER_MULTIPLIER,
     BEST_CLASS,
     BEST_MULTIPLIER,
+    BEST_OBJECTIVE,
     BEST_POINT,
     BEST_SCORE,
     COMPLEMENTARITY,
@@ -21,10 +23,12 @@ from copt.kernels.nonlinear.state import (
     EPSILON,
     ERROR,
     FACTOR,
+    FEASIBLE,
     GRADIENT,
     HIGH,
     HORIZON,
     IDLE,
+    INFEASIBLE,
     LOW,
     MILESTONE,
     MULTIPLIER,
@@ -46,6 +50,7 @@ from copt.kernels.nonlinear.state import (
     F,
     State,
 )
+from copt.kernels.scalars import as_bool
 
 RUNAWAY = 1e20  # units, for a variable that is also past the HORIZON
 BOTTOMLESS = -1e100
@@ -126,9 +131,9 @@ def measure(state: State, lower: Csr, tol: float) -> None:
             gap += abs(multiplier) * max(distance - rounding, 0.0)
     objective_size = min(1.0, scale) + min(abs(scalars[F]), 1e3 * max(scale, largest))
     gap = max(gap / objective_size, abs(drift) / (objective_size + dearest))
-    strict = dual = _dual_error(state, lower, np.bool_(False))
+    strict = dual = _dual_error(state, lower, as_bool(False))
     if tol < dual < 1e6 * tol and (scalars[IDLE] or max(primal, gap) <= tol):
-        dual = _dual_error(state, lower, np.bool_(True))
+        dual = _dual_error(state, lower, as_bool(True))
     scalars[OBJECTIVE] = scalars[F] / scalars[SCALE]
     scalars[PRIMAL], scalars[DUAL], scalars[COMPLEMENTARITY] = primal, dual, gap
     scalars[ERROR], scalars[STRICT_ERROR] = max(primal, dual, gap), max(primal, strict, gap)
@@ -147,14 +152,16 @@ def save(state: State, point: np.ndarray, multipliers: np.ndarray) -> None:
 @inner
 def _keep_if_best(state: State) -> None:
     scalars = state.scalars
+    objective, best = scalars[F] / abs(scalars[SCALE]), scalars[BEST_OBJECTIVE]
     if scalars[ERROR] <= NEARLY_OPTIMAL and scalars[WEIGHT]:
-        rank = 0.0, scalars[ERROR]
+        rank = float(ALL_BUT_OPTIMAL), scalars[ERROR]
     elif scalars[PRIMAL] <= NEARLY_FEASIBLE:
-        rank = 1.0, scalars[F] / abs(scalars[SCALE])
+        rank = float(FEASIBLE), objective
     else:
-        rank = 2.0, scalars[PRIMAL]
-    if rank < (scalars[BEST_CLASS], scalars[BEST_SCORE]):
-        scalars[BEST_CLASS], scalars[BEST_SCORE] = rank
+        rank = float(INFEASIBLE), scalars[PRIMAL]
+    deeper = scalars[PRIMAL] <= NEARLY_FEASIBLE and objective < best - 10 * NEARLY_OPTIMAL * (1 + abs(best))
+    if deeper or rank < (scalars[BEST_CLASS], scalars[BEST_SCORE]):
+        (scalars[BEST_CLASS], scalars[BEST_SCORE]), scalars[BEST_OBJECTIVE] = rank, objective
         save(state, state.items[BEST_POINT], state.items[BEST_MULTIPLIER])
 
 

@@ -28,6 +28,7 @@ from copt.kernels.nonlinear.state import (
     F,
     State,
 )
+from copt.kernels.scalars import as_bool, as_int
 
 EXTREME = 1e6  # a variable keeps the user's unit unless all that is known puts its size this far from one
 STEEPEST = 100.0  # a function with a larger derivative is scaled down to this
@@ -90,12 +91,15 @@ def _scale_variables(state: State, lower: Csr, defined: bool) -> None:
         if i >= n:
             own = _row_size(items, i)
             for p in range(indptr[i], indptr[i + 1]):
-                _note_length(shortest, longest, np.int64(indices[p]), own / abs(data[p]))
+                _note_length(shortest, longest, as_int(indices[p]), own / abs(data[p]))
             continue
         last = indptr[i + 1] - 1
         curvature = abs(data[last]) if last >= indptr[i] and indices[last] == i else 0.0
         _note_length(
-            shortest, longest, i, min(f / abs(items[OBJECTIVE_GRADIENT, i]), np.sqrt(max(f, 1.0) / curvature))
+            shortest,
+            longest,
+            i,
+            min(f / abs(items[OBJECTIVE_GRADIENT, i]), np.sqrt(max(f, 1.0)) / np.sqrt(curvature)),
         )
     for j in range(n):
         reach = max(abs(items[LOW, j]), abs(items[HIGH, j]))
@@ -123,12 +127,15 @@ def _scale_functions(state: State, lower: Csr) -> None:
         for p in range(indptr[i], indptr[i + 1]):
             slope = max(slope, abs(data[p]))
         _set_unit(items, i, _function_unit(slope, _row_size(items, i)))
-    slope = curvature = 0.0
+    slope = total = 0.0  # a sum of many faint terms, such as an integral, is not faint
     for j in range(n):
-        slope = max(slope, abs(items[OBJECTIVE_GRADIENT, j]))
+        slope, total = (
+            max(slope, abs(items[OBJECTIVE_GRADIENT, j])),
+            total + abs(items[OBJECTIVE_GRADIENT, j]),
+        )
     for p in range(indptr[n]):
-        curvature = max(curvature, abs(data[p]))
-    state.scalars[SCALE] /= _function_unit(slope, curvature)
+        total += abs(data[p])
+    state.scalars[SCALE] /= _function_unit(slope, total)
 
 
 @loop
@@ -137,7 +144,7 @@ def prepare(state: State, functions: Functions, lower: Csr, sense: float, push: 
     there. Says whether the functions and their derivatives exist at that point."""
     items, n = state.items, state.n
     for i in range(items.shape[1]):
-        _set_unit(items, i, np.float64(1))
+        _set_unit(items, i, 1.0)
         items[MULTIPLIER, i] = 0.0
         items[TRIAL, i] = min(max(items[ANSWER, i] if i < n else 0.0, items[LOW, i]), items[HIGH, i])
 
@@ -146,8 +153,8 @@ def prepare(state: State, functions: Functions, lower: Csr, sense: float, push: 
         _refresh(state)
         for i in range(n, items.shape[1]):
             items[MULTIPLIER, i] = stage - 1  # at first the Hessian is of all functions together
-        barrier.push_inside(state, np.int64(0), stage * state.bounds, push)
-        defined = arrive(state, functions, lower, np.bool_(False))
+        barrier.push_inside(state, as_int(0), stage * state.bounds, push)
+        defined = arrive(state, functions, lower, as_bool(False))
         if stage == 0:
             _scale_variables(state, lower, defined)
     if defined:

@@ -47,24 +47,25 @@ EXCESS = 5  # over mu, of the product d z that a step aims at
 
 # Entries of `scalars`.
 OBJECTIVE, PRIMAL, DUAL, MU, STEP_LENGTH = range(5)  # what `history` keeps of an iterate
-COMPLEMENTARITY, ERROR, STRICT_ERROR = range(5, 8)
-SCALE, WEIGHT = 8, 9  # f is SCALE times the user's objective; a WEIGHT of zero leaves it out
-F, TRIAL_F = 10, 11
-RECORDED, EVALUATIONS, STAGE, IDLE = range(12, 16)
-BEST_CLASS, BEST_SCORE, MILESTONE, SINCE_MILESTONE = 16, 17, 37, 38
-REGULARIZATION, LAST_REGULARIZATION, LEAST_REGULARIZATION, PRIMAL_SHIFT, DUAL_SHIFT = range(18, 23)
-THETA, THETA_MIN, THETA_MAX, FILTERED, BLOCKED, RESETS, SHORTENED = range(23, 30)
-KIND, RHO, SHARPNESS, PROXIMITY, ENOUGH, TARGET, CEILING = range(30, 37)
-TOL = 39
-HORIZON = 40
-K0 = 41
-SCALARS = 70
+COMPLEMENTARITY, ERROR, STRICT_ERROR, TOL, HORIZON = range(5, 10)
+SCALE, WEIGHT = 10, 11  # f is SCALE times the user's objective; a WEIGHT of zero leaves it out
+F, TRIAL_F, RECORDED, EVALUATIONS, STAGE = range(12, 17)
+IDLE, MILESTONE, SINCE_MILESTONE, BEST_CLASS, BEST_SCORE, BEST_OBJECTIVE = range(17, 23)  # of progress.py
+REGULARIZATION, LAST_REGULARIZATION, LEAST_REGULARIZATION = range(23, 26)  # of newton.py
+PRIMAL_SHIFT, DUAL_SHIFT, LEAST_SHIFT = range(26, 29)
+THETA, THETA_MIN, THETA_MAX, FILTERED, BLOCKED, RESETS, SHORTENED = range(29, 36)  # of the filter line search
+KIND, RHO, SHARPNESS, PROXIMITY = range(36, 40)  # of the inner minimizer's function
+ENOUGH, TARGET, CEILING = range(40, 43)  # it stops at this gradient, and outside these violations
+SCALARS = 43
 
 # Stages: how the next iterate comes about.
 STEPPING, COLD, WARM, RESTORED = range(4)
 
 # Events: why a kernel returned.
 RUNNING, CONVERGED, STALLED, DIVERGING, UNDEFINED, NO_STEP, MINIMIZED, ON_TARGET = range(8)
+
+# Classes of the best iterate, the better first. Before there is one, its class is infinite.
+ALL_BUT_OPTIMAL, FEASIBLE, INFEASIBLE = range(3)
 
 FILTER_SIZE = 64
 HISTORY_SIZE = 64

@@ -36,11 +36,9 @@ def lower_point(run: Run, point: Point) -> np.ndarray | None:
             crossed = moving & (room < TOUCHING * abs(direction))
             if crossed.any():
                 crossings.append(crossed)
-            elif (
-                x := _probe(
-                    run, point, direction, (room[moving] / abs(direction[moving])).min(initial=np.inf)
-                )
-            ) is not None:
+                continue
+            longest = (room[moving] / abs(direction[moving])).min(initial=np.inf)
+            if (x := _probe(run, point, direction, longest)) is not None:
                 return x
         if not crossings or run.monitor.stop_reason():
             return None
@@ -66,13 +64,16 @@ def _least_curved(run: Run, random: np.random.Generator) -> np.ndarray | None:
             return None
     rhs, change = np.zeros((2, len(system.diagonal)))
     free = run.items[s.SIGMA, :n] < np.inf
-    change[:n] = random.uniform(0.5, 1.5, n) * np.where(
-        run.items[s.HIGH, :n] - run.items[s.VALUE, :n] < TOUCHING, -1, 1
+    # Where many directions are alike the guess survives, so it points away from the nearer bound, if one is near.
+    to_low, to_high = (
+        run.items[s.VALUE, :n] - run.items[s.LOW, :n],
+        run.items[s.HIGH, :n] - run.items[s.VALUE, :n],
     )
-    change[:n] *= np.where(random.random(n) < 0.5, -1, 1) if n > 3 else 1
+    signs = np.where(to_low < TOUCHING, 1, np.where(to_high < TOUCHING, -1, random.choice((-1, 1), n)))
+    change[:n] = signs * random.uniform(0.5, 1.5, n)
     for _ in range(INVERSE_ITERATIONS):
         rhs[:n] = change[:n] * free
-        kkt.solve(system, rhs, change, (np.float64(1e-9), np.float64(1e-9)), 2)
+        kkt.solve(system, rhs, change, (1e-9, 1e-9), 2)
         size = abs(change[:n] * free).max(initial=0.0)
         if not 1e-20 < size < np.inf:
             return None
@@ -92,8 +93,7 @@ def _probe(run: Run, point: Point, direction: np.ndarray, room: float) -> np.nda
     for length in LENGTHS:
         x = program.within_bounds(point.x + length * reach * step)
         f = program.sense * program.evaluator.values(x, c)
-        if np.isfinite(c).all() and f - point.y @ (c - point.activity) < point.objective - WORTHWHILE * (
-            floor + abs(point.objective)
-        ):
+        fall = point.objective - f + point.y @ (c - point.activity)
+        if np.isfinite(c).all() and fall > WORTHWHILE * (floor + abs(point.objective)):
             return x
     return None

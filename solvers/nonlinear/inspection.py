@@ -25,13 +25,13 @@ WIDE = 1e9  # a ratio of sizes that is worth a remark
 
 def inspect(problem: Problem, given: Any, options: Options) -> dict[str, Any]:
     program, reason = Program(problem), why_not_convex(problem)
-    start, messages = (Start(program.within_bounds(starts.own_start(program))), [])
-    if given is not None:
-        start, messages = starts.given_start(program, given)
+    start, messages = starts.given_start(program, given)
+    if given is None:
+        start = Start(program.within_bounds(start.x))
     with np.errstate(all="ignore"):
-        scaling = _scaling(program, start.x)
+        scaling, cause = _scaling(program, start.x), program.evaluator.explain(start.x)
         point = {} if given is None else {"point": _conditions(program, start, options, messages)}
-    if cause := program.evaluator.explain(start.x):
+    if cause:
         messages.append(f"At the {'start' if given is None else 'point'}, {cause}.")
     if any_crossed(program.low, program.high):
         messages.append("A lower limit lies above its upper limit, so no point is feasible.")

@@ -10,7 +10,7 @@ from copt.kernels.nonlinear.scaling import BEYOND
 from copt.solvers.judge import Point
 from copt.solvers.nonlinear.program import Program
 
-STATIONARY = 1e-5  # the share of a least violation that the linearized rows may still promise to remove
+STATIONARY = 1e-4  # the share of a least violation that the linearized rows may still promise to remove
 
 
 def with_room(pattern: Csr) -> Csr:
@@ -28,14 +28,8 @@ def measure(program: Program, x: np.ndarray, y: np.ndarray, z: np.ndarray) -> Po
     if sense < 0:
         gradient = -gradient
     work = np.zeros((4, max(program.n, program.m)))
-    return Point(
-        x,
-        y,
-        z,
-        c,
-        f,
-        *check.residuals(f, c, gradient, jacobian, hessian, program.low, program.high, x, y, z, work),
-    )
+    residuals = check.residuals(f, c, gradient, jacobian, hessian, program.low, program.high, x, y, z, work)
+    return Point(x, y, z, c, f, *residuals)
 
 
 def without_multipliers(program: Program, x: np.ndarray) -> Point:
@@ -55,6 +49,12 @@ def least_violation(
     jacobian = with_room(program.evaluator.jacobian_pattern)
     program.evaluator.derivatives(x, np.empty(program.n), jacobian.data)
     linear.subtract_transposed(jacobian, y, z, size)
+    # Rounding in the rows leaves this much of z in any case.
+    product, row_size, noise = np.empty(program.m), np.empty(program.m), np.zeros(program.n)
+    linear.products(jacobian, x, product, row_size)
+    rounding = linear.ROUNDING * (y != 0) * weights * (row_size + abs(point.activity))
+    linear.subtract_transposed(jacobian, rounding, size, noise)
+    z[abs(z) <= noise] = 0.0
     reach, room = np.maximum(abs(x), units), np.where(z > 0, x - p.lb, p.ub - x)
     if not np.where(room > 0, abs(z), 0.0) @ np.minimum(reach, room) <= STATIONARY * (y @ shortfall):
         return None

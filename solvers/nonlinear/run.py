@@ -1,6 +1,7 @@
 """The workspace of the nonlinear methods: it runs their kernels in slices of time, and reports the iterates."""
 
 from collections.abc import Callable
+from functools import partial
 from time import perf_counter
 from typing import Any, Literal, NamedTuple, TypeVar
 
@@ -10,6 +11,7 @@ from copt.kernels.csr import Csr, Index
 from copt.kernels.dispatch import directly
 from copt.kernels.nonlinear import active, barrier, scaling
 from copt.kernels.nonlinear import state as s
+from copt.kernels.threads import blas_threads
 from copt.solvers import kkt
 from copt.solvers.judge import Point
 from copt.solvers.monitor import Monitor
@@ -20,14 +22,13 @@ from copt.solvers.options import Options
 from copt.solvers.result import Status
 
 T = TypeVar("T")
-End = Literal[
-    "converged", "stalled", "infeasible", "diverging", "undefined"
-]  # what a method makes of its run
+# What a method makes of its run.
+End = Literal["converged", "stalled", "infeasible", "diverging", "undefined"]
 
 SLICE = 0.05  # seconds in compiled code, between looks at the clock and at Ctrl-C
+THREADED_SIZE = 100  # of a dense matrix, that LAPACK may use threads on
 MAX_ITER = 3000  # of one method from one start
 MARGIN = 0.9  # of the tolerance, so that rounding does not fail the final check
-KNOBS = [1e-9, 0, 1e-9, 0, 0, 0, 0, 0, 0, 10, 2, 0, 1e-6, 0, 0, 0, 0, 1e-12, 0.9, 0.3]
 
 
 class Start(NamedTuple):
@@ -57,7 +58,7 @@ class Run:
         self.state = s.new_state(n, program.low, program.high, trace)
         lower = _stacked(evaluator.hessian_pattern, evaluator.jacobian_pattern)
         self.items, self.scalars = self.state.items, self.state.scalars
-        self.scalars[s.K0 : s.K0 + len(KNOBS)] = KNOBS
+
         pivoting = lower.columns <= kkt.PIVOTED_SIZE or bool((program.low[n:] == program.high[n:]).any())
         self.system = kkt.analyse(lower, n, pivoting=pivoting)
         self.functions, self._calls = bind(evaluator, self.state, lower)
@@ -68,9 +69,14 @@ class Run:
 
     def call(self, kernel: Callable[..., T], *arguments: Any) -> T:
         """Runs a kernel, with threads for its factorizations. It may raise what an evaluator did."""
-        result = kkt.run_with_team(
-            self.system, lambda: directly(kernel)(*arguments), self.options.threads, self.monitor.stop_reason
-        )
+        work, threads = partial(directly(kernel), *arguments), self.options.threads
+        if not len(self.system.swaps):
+            result = kkt.run_with_team(self.system, work, threads, self.monitor.stop_reason)
+        elif threads and len(self.system.swaps) > THREADED_SIZE:
+            with blas_threads(threads):
+                result = work()
+        else:
+            result = work()
         if self._calls and self._calls.error:
             raise self._calls.error
         return result
@@ -85,7 +91,7 @@ class Run:
         )
         self.scalars[s.MILESTONE] = np.inf
         self.scalars[s.STAGE], self.scalars[s.MU] = (s.WARM, start.mu) if warm else (s.COLD, 0.1)
-        if warm:
+        if start.multipliers is not None:
             items[s.MULTIPLIER] = start.multipliers * items[s.UNIT] * abs(self.scalars[s.SCALE])
         self._deadline = len(self.monitor.iterates) + max(MAX_ITER, self.options.max_iter or 0)
         return defined
@@ -101,10 +107,8 @@ class Run:
 
     def advance(self, iterate: Callable[..., int]) -> int:
         """Iterates until an event. Raises `Stopped` at the user's limits, and stalls at the method's own."""
-        monitor, allowed = (
-            self.monitor,
-            np.inf if self.options.max_iter is None else self.options.max_iter + 1,
-        )
+        monitor = self.monitor
+        allowed = np.inf if self.options.max_iter is None else self.options.max_iter + 1
         while True:
             made = len(monitor.iterates)
             if made and (reason := monitor.stop_reason() or (made >= allowed and "limit")):
@@ -116,19 +120,15 @@ class Run:
             self._report()
             if event != s.RUNNING:
                 return event
-            self._slice = max(
-                1, min(int(count * SLICE / (perf_counter() - began)), 4 * count, s.HISTORY_SIZE)
-            )
+            fitting = int(count * SLICE / (perf_counter() - began))
+            self._slice = max(1, min(fitting, 4 * count, s.HISTORY_SIZE))
 
     def is_spent(self) -> bool:
         return len(self.monitor.iterates) > self._deadline
 
     def _report(self) -> None:
-        monitor, n, history = (
-            self.monitor,
-            self.program.n,
-            self.state.history[: int(self.scalars[s.RECORDED])],
-        )
+        monitor, n = self.monitor, self.program.n
+        history = self.state.history[: int(self.scalars[s.RECORDED])]
         self.scalars[s.RECORDED] = 0
         z = s.STEP_LENGTH + 1 + n
         if self.trace and self.program.sense < 0:

@@ -101,16 +101,18 @@ def _descend(run: Run, method: str, start: Start) -> Outcome:
         end = METHODS[method](run)
         if end == "diverging":
             return _diverged(run, method, start, run.answer())
-        if end == "stalled" and run.scalars[s.BEST_CLASS] == 0:  # so near that the final check may be content
+        if end == "stalled" and run.scalars[s.BEST_CLASS] == s.ALL_BUT_OPTIMAL:
             run.call(active.return_to_best, run.state, run.functions, run.system, run.tol)
-            end = "converged"
+            end = "converged"  # if polishing or the final check bears that out
         if end == "converged" and (outcome := _converged(run, method)):
             return outcome
         if end == "undefined":
             return _undefined(run, method, _best(run), run.x)
-        if run.scalars[s.BEST_CLASS] == 2 and (outcome := _infeasible(run, method)):
-            return outcome
-        return _unfinished(run, method, start)
+        status: Status = "limit" if run.is_spent() else "stalled"
+        best = _best(run)
+        if best.primal > run.options.tol:
+            return _infeasible(run, method) or Outcome(status, _best(run), method)
+        return _unfinished(run, Outcome(status, best, method), start)
     except Stopped as stop:
         return Outcome(stop.status, _best(run), method, stopped=True)
 
@@ -147,7 +149,6 @@ def _infeasible(run: Run, method: str) -> Outcome | None:
                 break
             if not run.place(Start(nudged(program, run.x, run.units, 0.1, seed=0))):
                 return None
-
         if restore(run, 1e-3 * run.tol) != "infeasible":
             return None
     point = judge.without_multipliers(program, run.x)
@@ -183,18 +184,17 @@ def _diverged(run: Run, method: str, start: Start, point: Point) -> Outcome:
     return Outcome("unbounded", point, method, {"runaway": runaway})
 
 
-def _unfinished(run: Run, method: str, start: Start) -> Outcome:
-    program, point = run.program, _best(run)
-    outcome = Outcome("limit" if run.is_spent() else "stalled", point, method)
-    if point.primal <= run.options.tol:
-        if len(poles := judge.poles_at_bounds(program, point, run.units, run.options.tol)):
-            names = [program.problem.variable_names[j] for j in poles.tolist()]
-            return Outcome("unbounded", point, method, {"runaway": names})
-        if (abs(point.x) > SUSPICIOUS * np.maximum(abs(start.x), run.units)).any():
-            names = _farthest(program, start.x, point.x, run.units)
-            outcome.messages.append(
-                f"The problem may be unbounded: {some(names, np.arange(len(names)))} kept growing."
-            )
+def _unfinished(run: Run, outcome: Outcome, start: Start) -> Outcome:
+    """Looks for signs that a feasible run could not end because there is no optimum."""
+    program, point = run.program, outcome.point
+    if len(poles := judge.poles_at_bounds(program, point, run.units, run.options.tol)):
+        names = [program.problem.variable_names[j] for j in poles.tolist()]
+        return Outcome("unbounded", point, outcome.method, {"runaway": names})
+    if (abs(point.x) > SUSPICIOUS * np.maximum(abs(start.x), run.units)).any():
+        names = _farthest(program, start.x, point.x, run.units)
+        outcome.messages.append(
+            f"The problem may be unbounded: {some(names, np.arange(len(names)))} kept growing."
+        )
     return outcome
 
 

@@ -1,16 +1,16 @@
 """From a nonlinear program to a result: the choice of methods and of starting points."""
 
-from collections.abc import Iterator
-from itertools import islice
-
 import numpy as np
 
 from copt.kernels.check import any_crossed
 from copt.kernels.nonlinear import state as s
+from copt.kernels.nonlinear.progress import NEARLY_OPTIMAL
+from copt.kernels.tape.operations import ABS
 from copt.problems.errors import InputError
 from copt.problems.formats.conventions import some
 from copt.problems.model import Problem
 from copt.solvers.answers.conflicts import crossed_limits
+from copt.solvers.conclusion import conclude
 from copt.solvers.evaluator import Evaluator
 from copt.solvers.judge import Point
 from copt.solvers.monitor import Monitor
@@ -21,6 +21,14 @@ from copt.solvers.nonlinear.search import Outcome, search
 from copt.solvers.options import Options
 from copt.solvers.result import Result
 
+# The methods that `auto` hands over to in turn, and where each starts.
+_SUCCESSORS = (
+    ("interior-point", "at the best point"),
+    ("augmented-lagrangian", "at the best point"),
+    ("augmented-lagrangian", "at the start"),
+    ("barrier", "at the start"),
+    ("interior-point", "near the start"),
+)
 _ENDINGS = {"infeasible": "found no feasible point", "limit": "used up its iterations", "stalled": "stalled"}
 
 
@@ -29,24 +37,22 @@ def solve_nonlinear(
 ) -> Result:
     """Takes any problem, linear and quadratic ones too. An `evaluator` stands in for the problem's functions."""
     if options.method == "newton" and (refusal := why_not_newton(problem)):
-        raise InputError(f"{refusal}; choose another method", *problem.sources[:1])
+        raise InputError(f"{refusal}; choose another method", next(iter(problem.sources), None))
     program = Program(problem, evaluator)
-    start, messages = Start(starts.own_start(program)), []
-    if options.start is not None:
-        given = options.start
-        if problem.sources and isinstance(given, str) and given is problem.options.get("start"):
-            given = problem.sources[0].parent / given
-        start, messages = starts.given_start(program, given)
+    given = options.start
+    if isinstance(given, str) and problem.sources and given == problem.options.get("start"):
+        given = problem.sources[0].parent / given
+    start, messages = starts.given_start(program, given)
     if any_crossed(program.low, program.high):
         return _result(program, _contradiction(program, options, start), monitor, messages, everywhere=True)
     run = Run(program, options, monitor, trace)
     monitor.end_phase("setup")
     with np.errstate(all="ignore"):
-        outcome = _best_of_starts(run, start) if options.multistart else _from_start(run, start)
+        outcome = (
+            _best_of_starts(run, start, options.multistart) if options.multistart else _from_start(run, start)
+        )
     outcome.details["evaluations"] = int(run.scalars[s.EVALUATIONS])
-    linear_rows = outcome.status == "infeasible" and program.has_expressions and problem.nonlinear is None
-    everywhere = outcome.status == "unbounded" or linear_rows or program.is_convex
-    return _result(program, outcome, monitor, messages, everywhere)
+    return _result(program, outcome, monitor, messages, _holds_everywhere(program, outcome))
 
 
 def why_not_newton(problem: Problem) -> str | None:
@@ -67,77 +73,63 @@ def _contradiction(program: Program, options: Options, start: Start) -> Outcome:
     return Outcome("infeasible", point, method, crossed_limits(program.problem))
 
 
+def _holds_everywhere(program: Program, outcome: Outcome) -> bool:
+    """Whether a verdict is global."""
+    linear_rows = program.has_expressions and program.problem.kind != "nonlinear"
+    return (
+        outcome.status == "unbounded" or (outcome.status == "infeasible" and linear_rows) or program.is_convex
+    )
+
+
+def _is_settled(program: Program, outcome: Outcome) -> bool:
+    """Whether no other start could change the verdict."""
+    return outcome.status in ("optimal", "infeasible", "unbounded") and _holds_everywhere(program, outcome)
+
+
 def _from_start(run: Run, start: Start) -> Outcome:
     if run.options.method != "auto":
         return search(run, run.options.method, start)
-    outcomes = [search(run, "interior-point", start)]
+    best = last = search(run, "interior-point", start)
     story = []
-    for method, origin, place in _successors(run, start, outcomes):
-        last = outcomes[-1]
-        story.append(
-            f"The {last.method} method {_ENDINGS[last.status]}, and handed over to {method} {origin}."
-        )
-        outcomes.append(search(run, method, place))
-    if len(outcomes) == 1:
-        return outcomes[0]
-    best, last = min(outcomes, key=lambda outcome: outcome.rank(run.options.tol)), outcomes[-1]
+    for method, origin in _SUCCESSORS:
+        if (
+            last.status == "optimal"
+            or last.stopped
+            or _is_settled(run.program, best)
+            or best.point.primal == np.inf
+        ):
+            break
+        if place := _place(run, method, origin, start, best):
+            story.append(
+                f"The {last.method} method {_ENDINGS[last.status]}, and handed over to {method} {origin}."
+            )
+            last = search(run, method, place)
+            best = min(best, last, key=lambda outcome: outcome.rank(run.options.tol))
     best.messages[:0] = story
     if last.stopped:
         best.status, best.stopped, best.details = last.status, True, {}
     return best
 
 
-def _successors(run: Run, start: Start, outcomes: list[Outcome]) -> Iterator[tuple[str, str, Start]]:
-    """The methods that `auto` tries in turn, and from where, for as long as the latest of `outcomes` fails."""
-    program = run.program
-    plan = [
-        ("augmented-lagrangian", "best"),
-        ("interior-point", "best"),
-        ("augmented-lagrangian", "first"),
-        ("barrier", "first"),
-        ("interior-point", "near"),
-    ]
-    for method, origin in plan:
-        last = outcomes[-1]
-        if last.stopped or last.status in ("optimal", "unbounded") or last.point.primal == np.inf:
-            return
-        best = min(outcomes, key=lambda outcome: outcome.rank(run.options.tol))
-        if best.status == "infeasible" and (
-            (program.problem.nonlinear is None and program.has_expressions) or program.is_convex
-        ):
-            return
-        if origin == "first":
-            yield method, "at the start", Start(start.x)
-        elif origin == "near":
-            yield (
-                method,
-                "near the start",
-                Start(starts.nudged(program, start.x, run.units, 1.0, run.options.seed)),
-            )
-        elif best.status != "infeasible":
-            warm = method == "augmented-lagrangian" and best.point.error < 1e-4
-            yield (
-                method,
-                "at the best point",
-                starts.warm_start(best.point, best.point.x) if warm else Start(best.point.x),
-            )
+def _place(run: Run, method: str, origin: str, start: Start, best: Outcome) -> Start | None:
+    if origin == "at the start":
+        return Start(start.x)
+    if origin == "near the start":
+        return Start(starts.nudged(run.program, start.x, run.units, 1.0, run.options.seed))
+    if best.status == "infeasible":
+        return None
+    if method == "augmented-lagrangian" and best.point.error < NEARLY_OPTIMAL:
+        return starts.warm_start(best.point, best.point.x)
+    return Start(best.point.x)
 
 
-def _best_of_starts(run: Run, start: Start) -> Outcome:
-    """The given start and then random ones. One is enough where it settles the matter."""
+def _best_of_starts(run: Run, start: Start, count: int) -> Outcome:
+    """The given start, and then random ones until the matter is settled."""
+    places, tol = starts.random_starts(run.program, start.x, run.options.seed), run.options.tol
     best = last = _from_start(run, start)
-    tol, objectives = run.options.tol, [best.point.objective] if best.status == "optimal" else []
-    tried = 1
-    for place in islice(
-        starts.random_starts(run.program, start.x, run.options.seed), (run.options.multistart or 1) - 1
-    ):
-        if (
-            last.stopped
-            or last.status == "unbounded"
-            or (best.status in ("optimal", "infeasible") and run.program.is_convex)
-        ):
-            break
-        last, tried = _from_start(run, place), tried + 1
+    tried, objectives = 1, [best.point.objective] if best.status == "optimal" else []
+    while tried < count and not last.stopped and not _is_settled(run.program, best):
+        last, tried = _from_start(run, next(places)), tried + 1
         objectives += [last.point.objective] if last.status == "optimal" else []
         best = min(best, last, key=lambda outcome: outcome.rank(tol))
     if last.stopped and last is not best:
@@ -146,44 +138,35 @@ def _best_of_starts(run: Run, start: Start) -> Outcome:
     values = np.sort(objectives)
     distinct = values[np.diff(values, prepend=-np.inf) > 100 * tol * (1 + abs(values))]
     best.details |= {"starts": tried, "local_optima": (run.program.sense * distinct).tolist()}
-    if len(values):
-        found = f"{len(distinct)} distinct optimal value{'s' * (len(distinct) > 1)}"
-        best.messages.append(
-            f"Of {tried} start{'s' * (tried > 1)}, {len(values)} reached an optimum, with {found}."
-        )
+    if tried > 1:
+        found = f"{len(distinct)} distinct value{'s' * (len(distinct) != 1)}"
+        best.messages.append(f"Of {tried} starts, {len(values)} reached an optimum, with {found}.")
     return best
 
 
 def _result(
     program: Program, outcome: Outcome, monitor: Monitor, messages: list[str], everywhere: bool
 ) -> Result:
-    problem, point, sense, details = program.problem, outcome.point, program.sense, outcome.details
-    objective = point.objective
-    if outcome.status == "infeasible":
-        objective = np.nan
-        if not everywhere:
-            messages.append(
-                "No point nearby violates the constraints less. One elsewhere may: try another start, or --multistart."
-            )
-    elif outcome.status == "unbounded":
-        objective, names = -np.inf, details["runaway"]
+    problem, status, details = program.problem, outcome.status, outcome.details
+    messages += outcome.messages
+    if status == "infeasible" and not everywhere:
+        messages.append("No point nearby violates the constraints less. One elsewhere may: try --multistart.")
+    elif status == "unbounded":
+        names = details["runaway"]
         messages.append(f"The objective improves without limit through {some(names, np.arange(len(names)))}.")
+    elif status == "stalled" and problem.nonlinear and (problem.nonlinear.operation >= ABS).any():
+        messages.append(
+            "The optimum may lie on a kink of abs, min, max or a condition; these methods need smoothness."
+        )
     details.setdefault("second_order", "unchecked")
     monitor.end_phase("solve")
-    return Result(
+    return conclude(
         problem,
-        outcome.status,
-        sense * objective + 0.0,
-        point.x,
-        sense * point.y + 0.0,
-        sense * point.z + 0.0,
-        point.activity,
-        {"primal": point.primal, "dual": point.dual, "complementarity": point.complementarity},
-        method=outcome.method,
-        iterations=max(len(monitor.iterates) - 1, 0),
-        scope="global" if everywhere else "local",
-        iterates=monitor.iterates,
-        timings=monitor.timings(problem.read_time),
-        messages=[*problem.messages, *messages, *outcome.messages],
-        details=details,
+        status,
+        outcome.point,
+        monitor,
+        messages,
+        details,
+        outcome.method,
+        "global" if everywhere else "local",
     )

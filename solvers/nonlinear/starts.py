@@ -47,7 +47,12 @@ def _drawn(program: Program, x: np.ndarray, radius: np.ndarray, random: np.rando
 
 
 def given_start(program: Program, given: Any) -> tuple[Start, list[str]]:
-    """The start that a result file, a result, a mapping of names or an array gives, and remarks on it."""
+    """The start that a result file, a result, a mapping of names or an array gives, and remarks on it.
+
+    None gives the problem's own.
+    """
+    if given is None:
+        return Start(own_start(program)), []
     path = Path(given) if isinstance(given, str | PathLike) else None
     if path:
         given = _read(path)

@@ -1,7 +1,10 @@
 """`copt compare`, `copt check`, and the flags of `copt solve` for nonlinear problems."""
 
 import json
+import os
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -80,3 +83,12 @@ def test_a_saved_result_is_a_point_and_a_start():
     assert again["iterations"] < saved["iterations"] / 2
     assert run("solve", "symmetric.yaml", "--start", "missing.json").exit_code == 2
     assert run("solve", "norm.yaml", "--method", "newton").exit_code == 2
+
+
+def test_a_first_solve_runs_uncompiled():
+    command = [sys.executable, "-m", "copt.cli", "solve", "symmetric.yaml", "--json"]
+    done = subprocess.run(
+        command, env=os.environ | {"NUMBA_DISABLE_JIT": "1"}, capture_output=True, text=True
+    )
+    assert json.loads(done.stdout)["objective"] == pytest.approx(21.0855369232)
+    assert "Warning" not in done.stderr

@@ -153,6 +153,7 @@ def test_a_flat_optimum_is_inconclusive():
         (model("-x * y", "x + y == 1", "x + y == 2", x={}, y={}), "global", ["c1", "c2"]),
         (model("exp(-x) - x", "x - y >= 1", "x - y <= 0", x={}, y={}), "global", ["c1", "c2"]),
         (model("exp(x)", "2 <= x^2 <= 1", x={}), "global", ["c1"]),
+        (model("x", "x^3 == 8", "x^2 == 4.00001", x={"start": 1}), "local", ["c1", "c2"]),
     ],
 )
 def test_infeasible(problem, scope, conflict):

@@ -7,6 +7,8 @@ import copt
 from bench import nonlinear_solvers as bench
 from copt.solvers.derivatives import TapeEvaluator
 from copt.solvers.monitor import Monitor
+from copt.solvers.nonlinear import judge
+from copt.solvers.nonlinear.program import Program
 from copt.solvers.nonlinear.solve import solve_nonlinear
 from copt.solvers.options import METHODS, Options
 
@@ -141,7 +143,7 @@ def test_auto_hands_over_and_says_so(monkeypatch):
     monkeypatch.setitem(drivers, "interior-point", lambda run: "stalled")
     result = copt.solve(HS71)
     assert (result.status, result.method) == ("optimal", "augmented-lagrangian")
-    assert "interior-point method stalled, and handed over to augmented-lagrangian" in result.messages[0]
+    assert "interior-point method stalled, and handed over to augmented-lagrangian" in result.messages[-1]
 
 
 @pytest.mark.parametrize("method", GENERAL)
@@ -207,3 +209,23 @@ def test_the_benchmark_catches_a_false_claim():
     assert bench.check(instance, answer)["verdict"] == "solved"
     for wrong in (answer._replace(x=answer.x + 1e-3), answer._replace(y=-answer.y)):
         assert bench.check(instance, wrong)["verdict"] == "false claim"
+
+
+def test_small_residuals_that_add_up_are_not_optimal():
+    n = 2000
+    steps = {
+        "start": "x[0] == 0",
+        "step": f"x[i + 1] == x[i] + exp(x[i] - x[i + 1]) / {n} for i in 0..{n - 1}",
+    }
+    problem = copt.load({"variables": {"x": {"size": n + 1}}, "minimize": f"x[{n}]", "subject_to": steps})
+    result = copt.solve(problem)
+    assert result.status == "optimal"
+    drifted = judge.measure(Program(problem), result.x - 5e-9 * np.arange(n + 1), result.y, result.z)
+    assert drifted.primal < 1e-8 < drifted.complementarity
+
+
+def test_a_convex_run_that_gives_up_is_handed_over(monkeypatch, cases):
+    monkeypatch.setattr("copt.solvers.convex.method.MAX_ITER", 1)
+    result = copt.solve(cases / "lp_multiplier_signs.yaml")
+    assert (result.status, result.objective) == ("optimal", pytest.approx(223))
+    assert "handed over" in result.messages[-1]
