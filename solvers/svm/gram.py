@@ -19,7 +19,7 @@ from copt.problems.svm.dataset import Matrix
 from copt.solvers.svm.crew import Crew
 
 BATCH = 512  # centres at a time: their panels and a strip of the block stay in the second cache
-_COMMON_SHARE = 1 / 24  # a feature that more of the points have is quicker in the panels than in the index
+_COMMON_SHARE = 1 / 8  # a feature that more of the points have is quicker in the panels than in the index
 _FEW_FEATURES = 128  # whose panel fits the first cache, however sparse
 _THREAD_WORK = 3e5  # operations that repay waking a thread
 _SLICE_WORK = 1e9  # operations between two looks at the clock

@@ -116,7 +116,6 @@ NAMES = tuple(option.name for option in fields(Options))
 
 
 def options_from(given: Mapping[str, Any]) -> Options:
-    for name in given:
-        if name not in NAMES:
-            raise InputError(f"unknown option {name!r}{suggestion(name, NAMES)}")
+    if unknown := sorted(given.keys() - NAMES):
+        raise InputError(f"unknown option {unknown[0]!r}{suggestion(unknown[0], NAMES)}")
     return Options(**given)
