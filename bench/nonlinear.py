@@ -67,7 +67,11 @@ def _optima(title: str, records: list[Record]) -> Table:
 
 
 def _against_ipopt(name: str, settings: Settings) -> Iterator[Table]:
-    records = race(_problems(name, settings), [ours(settings), *ipopt(settings)], check, settings)
+    # On small problems Ipopt is much the faster on one thread.
+    peers = [
+        ipopt(settings.limit, threads) for threads in {1, settings.threads if name == "nlp-large" else 1}
+    ]
+    records = race(_problems(name, settings), [ours(settings), *peers], check, settings)
     title = name if settings.data else f"{name} (generated)"
     yield summary(title, records)
     yield _optima(title, records)

@@ -140,15 +140,6 @@ def ours(settings: Settings, method: str = "auto") -> Solver:
     )
 
 
-def ipopt(settings: Settings) -> list[Solver]:
-    """On one thread, which is much the faster on small problems; and on every core."""
-    prepare = partial(run_ipopt, limit=settings.limit)
-    return [
-        Solver(
-            "Ipopt",
-            prepare,
-            "ipopt",
-            environment=dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"), str(threads)),
-        )
-        for threads in dict.fromkeys((1, settings.threads))
-    ]
+def ipopt(limit: float, threads: int) -> Solver:
+    environment = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"), str(threads))
+    return Solver("Ipopt", partial(run_ipopt, limit=limit), "ipopt", environment=environment)
