@@ -4,9 +4,12 @@ import numpy as np
 
 from copt.kernels import check as linear
 from copt.kernels.csr import Csr
+from copt.kernels.dispatch import directly
 from copt.kernels.nonlinear import check
 from copt.kernels.nonlinear.progress import BOTTOMLESS, RUNAWAY
 from copt.kernels.nonlinear.scaling import BEYOND
+from copt.kernels.tape import evaluate
+from copt.solvers.derivatives import TapeEvaluator
 from copt.solvers.judge import Point
 from copt.solvers.nonlinear.program import Program
 
@@ -22,9 +25,15 @@ def measure(program: Program, x: np.ndarray, y: np.ndarray, z: np.ndarray) -> Po
     evaluator, sense = program.evaluator, program.sense
     c, gradient = np.empty(program.m), np.empty(program.n)
     jacobian, hessian = with_room(evaluator.jacobian_pattern), with_room(evaluator.hessian_pattern)
-    f = sense * evaluator.values(x, c)
-    evaluator.derivatives(x, gradient, jacobian.data)
-    evaluator.hessian(x, -sense, y, hessian.data)
+    if type(evaluator) is TapeEvaluator:  # the same three calls, without the cost of dispatch
+        x, y = np.ascontiguousarray(x, float), np.ascontiguousarray(y, float)
+        f = sense * directly(evaluate.values)(evaluator.tape, x, c)
+        directly(evaluate.derivatives)(evaluator.tape, x, gradient, jacobian.data)
+        directly(evaluate.hessian)(evaluator.tape, x, -sense, y, hessian.data)
+    else:
+        f = sense * evaluator.values(x, c)
+        evaluator.derivatives(x, gradient, jacobian.data)
+        evaluator.hessian(x, -sense, y, hessian.data)
     if sense < 0:
         gradient = -gradient
     work = np.zeros((4, max(program.n, program.m)))
