@@ -17,7 +17,7 @@ OTHER_METHODS = ("interior-point", "augmented-lagrangian", "barrier", "penalty",
 def _rosenbrock(n: int) -> dict[str, Any]:
     return {
         "variables": {"x": {"size": n, "start": -1.2, "upper": 0.9}},
-        "minimize": f"sum(100 * (x[i + 1] - x[i]^2)^2 + (1 - x[i])^2 for i in 0..{n - 2})",
+        "minimize": f"sum(100 * (x[2 * i + 1] - x[2 * i]^2)^2 + (1 - x[2 * i])^2 for i in 0..{n // 2 - 1})",
     }
 
 
