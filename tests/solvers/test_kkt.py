@@ -112,7 +112,7 @@ def test_the_tree_counts_the_entries_of_a_dense_cholesky_factor(seed):
     result = tree.elimination_tree(graph, ordering.minimum_degree(graph, np.zeros(80, bool)))
     assert sorted(result.order) == list(range(80))
     factor = np.linalg.cholesky(K.toarray()[np.ix_(result.order, result.order)])
-    assert result.count.tolist() == (np.count_nonzero(factor, axis=0) - 1).tolist()
+    assert result.counts.tolist() == (np.count_nonzero(factor, axis=0) - 1).tolist()
 
 
 def test_orderings_reduce_the_fill_of_a_grid_and_leave_none_in_a_tree():
