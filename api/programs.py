@@ -59,8 +59,7 @@ def as_problem(
         return load(problem, set=set, relax=relax)
     if set:
         raise InputError("`set` changes a problem as it is read, so give it to copt.load")
-    else:
-        revalidate(problem)
+    revalidate(problem)
     return problem
 
 

@@ -64,11 +64,8 @@ def analyse(lower: Csr, primal: int, leading: Sequence[np.ndarray] = (), *, pivo
         _require_room(size * size)
         factor, dense, swaps = _no_factor(), np.empty(size * (size + 64)), np.empty(size + 1, np.int32)
     else:
-        factor, dense, swaps = (
-            _factor(lower, primal, leading or [np.zeros(size, bool)]),
-            np.empty(0),
-            np.empty(0, np.int32),
-        )
+        factor = _factor(lower, primal, leading or [np.zeros(size, bool)])
+        dense, swaps = np.empty(0), np.empty(0, np.int32)
     return System(lower, primal, vectors[0], vectors[1], vectors[2:], factor, dense, swaps)
 
 

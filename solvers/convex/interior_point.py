@@ -16,7 +16,7 @@ from copt.solvers.monitor import Monitor
 from copt.solvers.result import Status
 
 SLICE = 0.05  # seconds in compiled code, between looks at the clock and at Ctrl-C
-TINY = 24
+TINY = 24  # up to this many items, LAPACK factors as fast, and needs no layout
 MAX_CORRECTORS = 5
 MOST_ITERATIONS = 2000  # room is made for each; no run that is making progress needs so many
 
@@ -43,7 +43,7 @@ class InteriorPoint:
         self.max_iter, self.sense, self.trace = min(max_iter, MOST_ITERATIONS), sense, trace
         stacked, self.log, self.in_doubt = presolve(program, thorough)
         scale = equilibrate(stacked, thorough)
-        tiny = len(scale) <= TINY  # LAPACK then factors as fast, and needs no layout
+        tiny = len(scale) <= TINY
         leading = [] if tiny else list(leading_items(stacked))
         self.system = kkt.analyse(stacked.matrix, len(stacked.q), leading, pivoting=tiny)
         if len(program.P.data) and not kkt.run_with_team(
@@ -101,9 +101,8 @@ class InteriorPoint:
         if self.trace:
             x, y, z = recover(self.program, self.log, self.state, state.TRACE + first, state.TRACE + end)
             points = zip(x.tolist(), (sense * y).tolist(), (sense * z).tolist(), strict=True)
-        for objective, primal, dual, mu, step in self.state.history[
-            first:end, : state.STEP_LENGTH + 1
-        ].tolist():
+        records = self.state.history[first:end, : state.STEP_LENGTH + 1].tolist()
+        for objective, primal, dual, mu, step in records:
             iterate = {
                 "iteration": len(monitor.iterates),
                 "objective": sense * objective,

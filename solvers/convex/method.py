@@ -30,12 +30,15 @@ def solve_convex(
         x = np.nan_to_num(np.clip(0.0, program.lb, program.ub), posinf=0.0, neginf=0.0)
         return Proposal(judge.measure(program, x, np.zeros(m), np.zeros(n)), farkas=np.zeros(m))
 
-    certificates: list[Proposal | None] = []  # the search for one is made at most once
+    searched = False
 
     def certificate() -> Proposal | None:
-        if not certificates and not monitor.stop_reason():
-            certificates.append(diagnose(program, options.tol, monitor, options.threads))
-        return certificates[0] if certificates else None
+        """Searches at most once: a proof ends the solve, and a second search would fail as the first did."""
+        nonlocal searched
+        if searched or monitor.stop_reason():
+            return None
+        searched = True
+        return diagnose(program, options.tol, monitor, options.threads)
 
     points: list[Point] = []
     made = 0
